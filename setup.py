@@ -39,6 +39,6 @@ setup(
     ext_modules=[
         extension("gpuprof.capture._core", "gpuprof/capture/core"),
         extension("gpuprof.offload._memory", *MEMORY),
-        extension("gpuprof.scripts._signals", "gpuprof/scripts"),
+        extension("gpuprof.runner._signals", "gpuprof/runner"),
     ]
 )

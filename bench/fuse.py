@@ -18,7 +18,7 @@ os.environ["NUMBA_NUM_THREADS"] = os.environ["NUMEXPR_NUM_THREADS"] = "1"
 
 import numpy as np
 
-from gpuprof.fusing import fuse
+from gpuprof.fusion.decorator import fuse
 
 SAMPLE_S = 0.001  # short calls are repeated for at least this long
 SHARE_OF_COPY = 0.8  # the GPU's target

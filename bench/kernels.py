@@ -10,6 +10,7 @@ from typing import Any
 
 import cupy
 import numpy as np
+
 from gpuprof.kernels.accumulate import accumulate
 from gpuprof.kernels.masked_reduce import masked_reduce
 from gpuprof.kernels.scatter import scatter_last

@@ -1,16 +1,13 @@
 """The public names."""
 
 from .analysis.comparison import Verdict
-from .analysis.diff import Change
+from .analysis.diff.changes import Change
 from .analysis.graph import Node
 from .analysis.outside import OutsidePlace, OutsideTime
 from .analysis.precision import Promotion
 from .analysis.rates import Rate
 from .analysis.tables import Group
 from .analysis.temporaries import Temporary
-from .comparing import compare
-from .diagnosis import Finding, doctor
-from .diffing import Diff, diff
 from .errors import (
     DataLostError,
     FallbackError,
@@ -19,15 +16,18 @@ from .errors import (
     ProfileFileError,
     UnsupportedError,
 )
-from .estimating import calibrate, estimate
-from .fusing import FuseWarning, fuse
+from .fusion.decorator import FuseWarning, fuse
 from .model import Apply, Check, Environment, Line, Operand, Totals
 from .model.advice import Advice
 from .model.estimate import Card, Estimate
-from .profiler import Profiler, profile
-from .regions import region
-from .results import Comparison, LoopProfile, Profile, RegionProfile, load
-from .scripts.processes import ScriptFailed, compare_script, run
+from .profiling.compare import compare
+from .profiling.doctor import Finding, doctor
+from .profiling.estimate import calibrate, estimate
+from .profiling.profiler import Profiler, profile
+from .profiling.regions import region
+from .results.diff import Diff, diff
+from .results.profiles import Comparison, LoopProfile, Profile, RegionProfile, load
+from .runner.fresh_runs import ScriptFailed, compare_script, run
 from .version import __version__
 
 __all__ = [

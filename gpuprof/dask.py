@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from .errors import GpuprofError
 from .model import ProfileRecord
-from .profiler import Device, Profiler
-from .results import Profile
+from .profiling.profiler import Device, Profiler
+from .results.profiles import Profile
 
 if TYPE_CHECKING:
     from distributed import Client

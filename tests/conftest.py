@@ -38,7 +38,7 @@ IS_REAL = not hostcuda.installed() and _has_real_gpu()
 NO_DEVICE = None if IS_REAL else _why_no_emulator()
 if not IS_REAL and not NO_DEVICE:
     hostcuda.install()
-collect_ignore = ["hostcuda"] + ([] if hostcuda.installed() else ["test_hostcuda.py"])
+collect_ignore = ["hostcuda"] + ([] if hostcuda.installed() else ["emulator"])
 
 
 def pytest_addoption(parser):

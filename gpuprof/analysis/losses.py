@@ -6,8 +6,9 @@ from typing import Literal
 
 from ..model import Apply, ComparisonRecord, ProfileRecord
 from ..model.estimate import BreakEven, Card
-from . import break_even, comparison, roofline
-from .cards import CARDS, DEFAULT_CARD
+from . import comparison
+from .estimate import break_even, roofline
+from .estimate.cards import CARDS, DEFAULT_CARD
 from .tables import time_of
 
 Bound = Literal["launch", "memory", "compute", "kernel", "transfers", "fallback"]

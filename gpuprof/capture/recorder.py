@@ -15,9 +15,9 @@ import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol, cast
 
-from ..collector import not_collecting
 from ..errors import UnsupportedError
 from ..model.trace import MAX_EVENTS
+from ..util.garbage_collection import not_collecting
 from . import _core, selfcheck
 from .figures import Figures
 from .sites import SiteDirectory

@@ -8,7 +8,6 @@ import time
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from ..collector import not_collecting
 from ..model import (
     Activity,
     Apply,
@@ -25,6 +24,7 @@ from ..model import (
 )
 from ..model.merge import add_activity, add_idle, add_outside, add_parts, add_totals
 from ..ops import Recipe, work
+from ..util.garbage_collection import not_collecting
 from . import selfcheck, source
 from .figures import Figures, Shapes
 from .history import MemoryHistory, MemoryPoint, RawEvent, TraceBuffer

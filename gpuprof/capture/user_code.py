@@ -10,6 +10,7 @@ from collections.abc import Iterable
 
 from . import _core
 
+_OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.realpath(__file__))) + os.sep
 _PACKAGE_FOLDERS = {"site-packages", "dist-packages"}
 
 
@@ -22,7 +23,7 @@ def code_kind(filename: str, included: Iterable[str]) -> int:
             return _core.IMPORT_CODE
         return _core.LIBRARY_CODE if filename.startswith("<frozen") else _core.USER_CODE
     path, is_library = _place(filename)
-    if path.startswith(_our_folders()):
+    if path.startswith(_OUR_FOLDER):
         return _core.OUR_CODE
     if is_library and not any(_is_within(path, root) for root in included):
         return _core.LIBRARY_CODE
@@ -75,13 +76,6 @@ def _place(filename: str) -> tuple[str, bool]:
         path = filename
     in_packages = not _PACKAGE_FOLDERS.isdisjoint(f"{filename}{os.sep}{path}".split(os.sep))
     return path, in_packages or any(_is_within(path, root) for root in _library_roots())
-
-
-@functools.cache
-def _our_folders() -> tuple[str, ...]:
-    """In an editable install, the kernels lie outside the package's folder."""
-    specs = filter(None, map(importlib.util.find_spec, ("gpuprof", "gpuprof.kernels")))
-    return tuple(os.path.dirname(os.path.realpath(spec.origin or "")) + os.sep for spec in specs)
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import argparse
 import math
 
 from ..errors import GpuprofError
-from ..results import Comparison, Profile
+from ..results.profiles import Comparison, Profile
 from .output import tell
 
 

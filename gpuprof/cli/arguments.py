@@ -7,11 +7,11 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from ..analysis.diff import DEFAULT_NOISE_PERCENT
-from ..comparing import DEFAULT_REPEAT
+from ..analysis.diff.changes import DEFAULT_NOISE_PERCENT
 from ..errors import GpuprofError
-from ..formats import TIMELINE
+from ..profiling.compare import DEFAULT_REPEAT
 from ..report import options as report
+from ..results.formats import TIMELINE
 from ..version import __version__
 from . import advising, cards
 from .output import show

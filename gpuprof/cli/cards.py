@@ -2,10 +2,10 @@
 
 import argparse
 
-from .. import estimating
-from ..analysis.cards import CARDS, DEFAULT_CARD
+from ..analysis.estimate.cards import CARDS, DEFAULT_CARD
+from ..profiling import estimate
 from ..report import estimate_text, layout
-from ..results import Comparison, Profile
+from ..results.profiles import Comparison, Profile
 from .output import Destination, show
 
 SUMMARY = "measure this machine's GPU into a file for --card"
@@ -25,13 +25,13 @@ def add_arguments(
 
 
 def with_card(result: Profile | Comparison, card: str | None) -> Profile | Comparison:
-    return result if card is None else estimating.estimate(result, card)
+    return result if card is None else estimate.estimate(result, card)
 
 
 def calibrate(options: argparse.Namespace) -> int:
     if options.output.lower().endswith(".json"):  # any other ending is refused below
         Destination(options.output, {})
-    card = estimating.calibrate(options.output)
+    card = estimate.calibrate(options.output)
     text = f"Wrote {options.output}, for --card. {estimate_text.describe(card)}."
     show(layout.paragraph(text, layout.page_width(None)))
     return 0

@@ -2,14 +2,15 @@
 
 import argparse
 
-from .. import diagnosis, diffing
 from ..capture import loops  # noqa: F401  before a program can shadow its imports
 from ..errors import GpuprofError
+from ..profiling.doctor import doctor as diagnose
 from ..report import layout, profile_text  # noqa: F401  likewise
-from ..results import load
-from ..scripts import program, ranks
-from ..scripts.processes import Interrupted, ScriptFailed, compare_script, stop_on_signals
-from ..scripts.sudden_ends import sudden_ends
+from ..results import diff as diffing
+from ..results.profiles import load
+from ..runner import program, ranks
+from ..runner.abrupt_exits import sudden_ends
+from ..runner.fresh_runs import Interrupted, ScriptFailed, compare_script, stop_on_signals
 from .advising import advised
 from .cards import calibrate, with_card  # noqa: F401  calibrate is a command
 from .output import Destination, show, tell, tell_a_terminal
@@ -94,7 +95,7 @@ def diff(options: argparse.Namespace) -> int:
 
 
 def doctor(options: argparse.Namespace) -> int:
-    findings = diagnosis.doctor()
+    findings = diagnose()
     for finding in findings:
         line = layout.unbroken(f"{finding.subject:<10}{finding.status:<8}") + finding.detail
         show(layout.paragraph(line, layout.page_width(None), indent=" " * 18))

@@ -7,10 +7,10 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ..diffing import Diff
 from ..errors import GpuprofError, ProfileFileError
-from ..formats import require_writable
-from ..results import Comparison, Profile
+from ..results.diff import Diff
+from ..results.formats import require_writable
+from ..results.profiles import Comparison, Profile
 from . import colour
 
 _STDOUT, _STDERR = 1, 2

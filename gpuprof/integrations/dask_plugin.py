@@ -14,9 +14,9 @@ from ..device import host
 from ..model import ProfileRecord, Totals, codec
 from ..model.merge import merge
 from ..model.processes import Process, labelled
-from ..profiler import Profiler
-from ..scripts import recording
-from ..scripts.shipped_code import restore_files
+from ..profiling.profiler import Profiler
+from ..runner import process_record
+from ..runner.shipped_code import restore_files
 
 
 class _Session:
@@ -52,8 +52,10 @@ class _Session:
         return f"worker{'s' * (len(self._names) > 1)} {', '.join(sorted(self._names))}"
 
     def as_text(self) -> str:
-        record = recording.snapshot(self._tasks)
-        return recording.as_text(labelled(record, recording.this_process(self.name, "worker")))
+        record = process_record.snapshot(self._tasks)
+        return process_record.as_text(
+            labelled(record, process_record.this_process(self.name, "worker"))
+        )
 
 
 _sessions: dict[str, _Session] = {}

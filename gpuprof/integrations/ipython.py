@@ -14,14 +14,14 @@ from IPython.display import display
 from IPython.utils.process import arg_split
 
 from ..capture.places import Frame
-from ..cell_names import cell_name, with_cell_names
 from ..cli import arguments
 from ..cli.advising import advised
 from ..cli.output import Destination
 from ..errors import GpuprofError
-from ..profiler import Profiler
+from ..profiling.profiler import Profiler
 from ..report.options import Controls
-from ..results import Profile
+from ..results.cell_names import cell_name, with_cell_names
+from ..results.profiles import Profile
 
 _CELL = "cell"  # stands where the command line has the script
 _HELP = """Profile the array ops of a cell, which keeps its variables and its value.

@@ -9,7 +9,7 @@ import pytest
 
 from ..errors import NoGpuError
 from ..model import Apply
-from ..profiler import Device, Include, Profiler, _line_of
+from ..profiling.profiler import Device, Include, Profiler, _line_of
 
 _ROWS = 8
 

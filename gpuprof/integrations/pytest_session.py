@@ -11,10 +11,10 @@ from ..errors import GpuprofError
 from ..model import ProfileRecord, codec
 from ..model.merge import merge
 from ..model.processes import labelled
-from ..profiler import Profiler
-from ..regions import region
-from ..results import Profile
-from ..scripts import recording
+from ..profiling.profiler import Profiler
+from ..profiling.regions import region
+from ..results.profiles import Profile
+from ..runner import process_record
 
 _KEY = "gpuprof"  # in what a worker of pytest-xdist sends home
 
@@ -52,17 +52,17 @@ class ProfiledSession:
         if text := getattr(node, "workeroutput", {}).get(_KEY):
             self._workers.append(codec.decode_record(ProfileRecord, json.loads(text)))
         else:
-            lost = recording.this_process(node.gateway.id, "worker")
-            record = recording.snapshot(Profiler(name="pytest"))
+            lost = process_record.this_process(node.gateway.id, "worker")
+            record = process_record.snapshot(Profiler(name="pytest"))
             record.processes = [lost]
             self._workers.append(record)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         config: Any = session.config
         if hasattr(config, "workeroutput"):
-            worker = recording.this_process(config.workerinput["workerid"], "worker")
-            record = labelled(recording.snapshot(self._profiler), worker)
-            config.workeroutput[_KEY] = recording.as_text(record)
+            worker = process_record.this_process(config.workerinput["workerid"], "worker")
+            record = labelled(process_record.snapshot(self._profiler), worker)
+            config.workeroutput[_KEY] = process_record.as_text(record)
             return
         self._workers.sort(key=lambda record: -record.totals.ops_s)
         profile = Profile(merge(self._workers)) if self._workers else self._profiler

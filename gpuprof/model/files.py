@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from ..collector import not_collecting
+from ..util.garbage_collection import not_collecting
 from .codec import FormatError, decode
 from .records import ComparisonRecord, ProfileRecord
 

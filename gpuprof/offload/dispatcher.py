@@ -17,9 +17,9 @@ from ..device.discovery import summarise
 from ..device.events import CUDA_ERRORS, is_capturing
 from ..device.gpu import Gpu, get_allocator, set_allocator
 from ..errors import FallbackError
-from ..interruptions import raise_if_the_programs
 from ..model import FOR_A_FALLBACK, RANDOM_NUMBERS, TO_DEVICE, Check, Difference, after_fallback
 from ..ops import Op, Recipe
+from ..util.interruptions import raise_if_the_programs
 from . import _memory, indexing, planner, shortcuts
 from ._memory import signature_of
 from .executor import Charges, Executor, Outcome

@@ -19,9 +19,9 @@ from ..device.discovery import summarise
 from ..device.events import CUDA_ERRORS, drain
 from ..device.gpu import Gpu
 from ..device.timer import Timing
-from ..interruptions import is_interruption, raise_if_the_programs
 from ..ops import Op
 from ..ops.guards import arrays_in
+from ..util.interruptions import is_interruption, raise_if_the_programs
 from . import check
 from .layout import Expectation, Form, extent, same_layout
 from .plan import Array, Decline, NumpyRaises, OnDevice

@@ -51,7 +51,8 @@ class Twin(ByteMap):
         self.views.clear()
 
     def in_snapshot(self, array: Array) -> Array:
-        return np.ndarray(array.shape, array.dtype, self, self.offset(array), array.strides)
+        buffer: Any = self  # Before Python 3.12, a type cannot declare that it is a buffer.
+        return np.ndarray(array.shape, array.dtype, buffer, self.offset(array), array.strides)
 
     def host_bytes(self, root: Array, start: int, stop: int) -> Array:
         interface = {"version": 3, "typestr": "|u1", "shape": (stop - start,)}

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..analysis import diff as analysis
-from ..analysis.diff import Change, DiffRecord, Reading, Run
+from ..analysis.diff import changes as analysis
+from ..analysis.diff.changes import Change, DiffRecord, Reading, Run
 from ..model import Environment
 from . import layout, page, units
 from .layout import Row

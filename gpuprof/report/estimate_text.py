@@ -1,7 +1,7 @@
 """A CPU run beside its estimate for a GPU, and the card behind that estimate."""
 
 from ..analysis import comparison, losses
-from ..analysis.estimate import as_run, lacking_flops
+from ..analysis.estimate.prediction import as_run, lacking_flops
 from ..model import ProfileRecord
 from ..model.estimate import Card, Estimate
 from . import advice_text, layout, losses_text, page, paired_text, processes_text, sections, units

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..analysis import comparison as analysis
 from ..analysis import selection, subprofiles
 from ..analysis.comparison import Pair
-from ..analysis.estimate import is_mostly_guessed
+from ..analysis.estimate.prediction import is_mostly_guessed
 from ..analysis.tables import time_of
 from ..model import Apply, Loop, ProfileRecord, Region, Totals
 from ..model.estimate import Estimate, EstimatedApply

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from ..analysis.comparison import Pair
-from ..analysis.estimate import as_run, is_mostly_guessed
+from ..analysis.estimate.prediction import as_run, is_mostly_guessed
 from ..analysis.tables import time_of
 from ..model import ComparisonRecord, ProfileRecord
 from ..model.estimate import Estimate

@@ -14,8 +14,8 @@ from ..capture.tally import DeviceUse
 from ..capture.targets import Target
 from ..device import events
 from ..device.discovery import summarise
-from ..interruptions import raise_if_the_programs
 from ..ops import Op, Recipe
+from ..util.interruptions import raise_if_the_programs
 from . import memory, steps
 from .calls import Call, DeviceCall, SimulatedCall, TransferCall
 from .clocks import Timeline

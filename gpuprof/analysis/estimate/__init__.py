@@ -1,0 +1,1 @@
+"""What a CPU run would take on a GPU, worked out without one."""

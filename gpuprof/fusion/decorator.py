@@ -1,0 +1,249 @@
+"""`@gpuprof.fuse`: picks the kernel for each call, and makes it one row of a profile."""
+
+import contextlib
+import functools
+import time
+import warnings
+from collections.abc import Callable, Hashable, Iterator
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from ..capture import _core
+from ..capture.recorder import paused
+from ..capture.targets import Target
+from ..device import machine_notes
+from ..ops import Op, Recipe
+from ..util.interruptions import raise_if_the_programs
+from ..watch import hook_points
+
+if TYPE_CHECKING:  # Both import NumPy, so they are loaded at the first call.
+    from .plan import Plan
+    from .tracing import Trace
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+_MAX_TRACES, _MAX_PLANS = 32, 1024
+
+
+class FuseWarning(RuntimeWarning):
+    """A function under `@gpuprof.fuse` ran as it is written. The message says why."""
+
+
+def fuse(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    """Run an elementwise expression, and any closing reduction, as one kernel with no temporaries.
+
+        @gpuprof.fuse
+        def distance(x, y):
+            return ((x - y) ** 2).sum(axis=1)
+
+    NumPy arrays get a threaded CPU kernel; CuPy arrays, and `profile(device="gpu")`, a CUDA one.
+    A function that cannot be fused runs as it is written, with one FuseWarning for each reason.
+    """
+    if not callable(function):
+        raise TypeError(f"fuse takes a function, not {type(function).__name__}")
+    variants: list[_Variant] = []
+    warned: set[str] = set()
+
+    @functools.wraps(function)
+    def fused(*args: Any, **kwargs: Any) -> Any:  # the tracer knows it by its qualified name
+        for variant in variants:
+            if found := variant.prologue(function, args, kwargs):
+                break
+        else:
+            variant, found = _add_variant(variants, function, args, kwargs)
+        operands, key = found
+        call: Any = variant.calls.get(key) or variant.add_call(key, operands)
+        if type(call) is _Refusal:
+            reason = call.reason
+        elif variant.asks_for_errors():
+            reason = "np.errstate asks for floating-point errors, which a kernel does not report"
+        else:
+            try:
+                return call.run(call, operands)
+            except _Refusal as refusal:
+                reason = refusal.reason
+        result = function(*args, **kwargs)  # first: if the call is wrong, that is all to say
+        if variant.is_on_trial:
+            variant.is_on_trial = False
+            variants.append(variant)
+        if reason and reason not in warned:
+            warned.add(reason)
+            name = getattr(function, "__name__", type(function).__name__)
+            warnings.warn(f"gpuprof cannot fuse {name}: {reason}", FuseWarning, stacklevel=2)
+        return result
+
+    return fused
+
+
+class _Refusal(Exception):
+    def __init__(self, reason: str | None) -> None:
+        self.reason = reason  # None: nothing is lost, so nothing is said
+
+
+@contextlib.contextmanager
+def _compiling() -> Iterator[None]:
+    with paused:
+        started = time.perf_counter()
+        try:
+            yield
+        finally:
+            _core.charge(_core.COMPILE, time.perf_counter() - started)
+
+
+def _refusal_for(error: Exception) -> _Refusal:
+    from .expression import CannotFuse
+
+    raise_if_the_programs(error)
+    if isinstance(error, CannotFuse):
+        return _Refusal(str(error))
+    summary = str(error).strip().partition("\n")[0]
+    return _Refusal(f"its kernel could not be made ({type(error).__name__}: {summary})")
+
+
+class _Variant:
+    """One trace of a function, and what to do for each set of dtypes, shapes and strides."""
+
+    def __init__(self, trace: "Trace") -> None:
+        from ..kernels.error_state import asks_for_errors
+        from .plan import Planner
+
+        self.prologue = _unseen(trace.prologue) if trace.calls_numpy else trace.prologue
+        self.asks_for_errors = asks_for_errors
+        self.calls: dict[Hashable, Any] = {}
+        # A failed trace may be this one call's fault, so it is kept only if the plain call works.
+        self.is_on_trial = False
+        if trace.expression:
+            self._planner = Planner(trace.expression)
+            op_class = "Reduce" if trace.expression.reduction else "Elemwise"
+            self._op = Op(f"fused {trace.expression.text}", op_class, Recipe.FUSED)
+        else:
+            self.calls[()] = _Refusal(trace.refusal)
+
+    def add_call(self, key: Hashable, operands: tuple[Any, ...]) -> "FusedCall | _Refusal":
+        call: FusedCall | _Refusal
+        with _compiling():
+            try:
+                plan = self._planner.plan(operands)
+                call = FusedCall(self._op, plan) if plan else _Refusal(None)
+            except Exception as error:  # noqa: BLE001
+                call = _refusal_for(error)
+        if len(self.calls) >= _MAX_PLANS:
+            self.calls.clear()
+        self.calls[key] = call
+        return call
+
+
+def _unseen(prologue: Callable[..., Any]) -> Callable[..., Any]:
+    """Its views and scalar ufuncs are not rows."""
+
+    def unseen(function: Any, args: Any, kwargs: Any) -> Any:
+        with paused:
+            return prologue(function, args, kwargs)
+
+    return unseen
+
+
+def _add_variant(
+    variants: list[_Variant], function: Any, args: Any, kwargs: Any
+) -> tuple[_Variant, Any]:
+    with _compiling():
+        from . import tracing
+
+        def refusing(reason: str | None) -> _Variant:
+            return _Variant(tracing.Trace(lambda *_: ((), ()), False, None, reason))
+
+        if len(variants) >= _MAX_TRACES:
+            variant = refusing(f"it has been traced for {_MAX_TRACES} kinds of call already")
+        else:
+            variant = _Variant(tracing.trace(function, args, kwargs))
+        if not (found := variant.prologue(function, args, kwargs)):
+            return refusing(None), ((), ())  # another thread has changed what was read
+        if variant.calls:
+            variant.is_on_trial = True
+        else:  # ahead of the failed ones, which check only what was read before they failed
+            variants.insert(0, variant)
+        return variant, found
+
+
+class FusedCall:
+    """An expression on operands of given dtypes, shapes and strides. `run` is what is hooked."""
+
+    __slots__ = ("_kernels", "_on_cpu", "op", "plan", "run")
+
+    def __init__(self, op: Op, plan: "Plan") -> None:
+        self.op, self.plan = op, plan
+        self.run = _run_on_gpu if plan.is_on_device else _run_on_cpu
+        self._on_cpu: Callable[..., Any] | None = None
+        self._kernels: dict[str, Callable[..., Any] | str | None] = {}  # or why there is none
+
+    def kernel(self, back_end: str) -> Callable[..., Any]:
+        """Return a function of the list of operands. Raises _Refusal."""
+        if back_end not in self._kernels:
+            try:
+                self._kernels[back_end] = _prepare(back_end, self.plan)
+            except Exception as error:  # noqa: BLE001
+                self._kernels[back_end] = _refusal_for(error).reason
+        kernel = self._kernels[back_end]
+        if not callable(kernel):
+            raise _Refusal(kernel)
+        return kernel
+
+    def for_offload(self) -> Callable[..., Any] | str | None:
+        """Return the GPU's kernel, or why there is none."""
+        if "gpu" not in self._kernels:
+            with _compiling(), contextlib.suppress(_Refusal):
+                self.kernel("gpu")
+        return self._kernels["gpu"]
+
+
+def _prepare(back_end: str, plan: "Plan") -> Callable[..., Any]:
+    folder = machine_notes.folder() / "fuse"
+    if back_end == "cpu":
+        from ..kernels.fusion import cpu
+
+        return cpu.prepare(plan, folder)
+    from ..kernels.fusion import gpu
+
+    return gpu.prepare(plan, folder)
+
+
+def _run_on_cpu(call: FusedCall, operands: tuple[Any, ...]) -> Any:
+    if call._on_cpu is None:
+        with _compiling():
+            call._on_cpu = call.kernel("cpu")
+    return call._on_cpu(operands)
+
+
+def _run_on_gpu(call: FusedCall, operands: tuple[Any, ...]) -> Any:
+    kernel = call.kernel("gpu") if "gpu" in call._kernels else _prepare_for_gpu(call)
+    try:
+        return kernel(operands)
+    except Exception as error:
+        # Numba compiles at the first launch. The device's own errors are the program's.
+        if type(error).__module__.startswith("cupy"):
+            raise
+        from .expression import CannotFuse
+
+        refusal = _refusal_for(error)
+        if not isinstance(error, CannotFuse):
+            call._kernels["gpu"] = refusal.reason
+        raise refusal from None
+
+
+def _prepare_for_gpu(call: FusedCall) -> Callable[..., Any]:
+    return call.kernel("gpu")
+
+
+def _op_of(call: FusedCall) -> Op:
+    return call.op
+
+
+def _launch_of(args: tuple[Any, ...], kwargs: object) -> hook_points.Launch:
+    return hook_points.Launch(args[1], implementation="numba")
+
+
+_core.add_hook(_run_on_cpu, "", Target("fused", _run_on_cpu, describe=_op_of), _core.SELF_IS_OP)
+_core.add_hook(
+    _run_on_gpu, "", Target("fused", _launch_of, "op", _op_of), _core.ON_DEVICE | _core.SELF_IS_OP
+)
+_core.add_hook(_prepare_for_gpu, "", hook_points.COMPILING, _core.ON_DEVICE | _core.IS_STEP)

@@ -1,0 +1,1 @@
+"""The profiler and its ways in: the decorator, regions, `compare`, `estimate` and `doctor`."""

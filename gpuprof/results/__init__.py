@@ -1,0 +1,1 @@
+"""Profiles, comparisons and diffs, as users hold them."""

@@ -1,0 +1,1 @@
+"""Small helpers that any package may use. They import nothing of gpuprof but its errors."""

@@ -1,0 +1,22 @@
+"""Imports what only an optional part needs."""
+
+import importlib
+from types import ModuleType
+
+from ..errors import GpuprofError
+
+_EXTRAS = {"jinja2": "html", "pandas": "pandas"}
+
+
+class MissingExtraError(GpuprofError, ImportError):
+    """An optional package is needed. The message says how to install it."""
+
+
+def require(package: str, purpose: str) -> ModuleType:
+    """`purpose` completes "cannot ..."."""
+    try:
+        return importlib.import_module(package)
+    except ImportError as error:
+        state = "is not installed" if error.name == package else f"fails to import ({error})"
+        cure = f"pip install {package}, or gpuprof's {_EXTRAS[package]} extra"
+        raise MissingExtraError(f"cannot {purpose}: {package} {state}; {cure}") from None

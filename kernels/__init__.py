@@ -1,1 +1,0 @@
-"""Kernels of our own. Installed as `gpuprof.kernels`; each module imports its own GPU library."""
