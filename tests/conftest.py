@@ -50,6 +50,7 @@ def pytest_configure(config):
     if NO_DEVICE and config.getoption("--require-device"):
         raise pytest.UsageError(f"GPU tests cannot run: there is no GPU, and {NO_DEVICE}")
     os.environ["COLUMNS"] = "100"
+    os.environ["GPUPROF_DEBUG"] = "raise"  # A bug of ours fails the test, in its children too.
     # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
