@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..ops import Op, Recipe
-from .plan import Array
+from .plan import Array, OnDevice
 
 _ROUNDINGS = 16  # units in the last place by which two good maths libraries may differ
 _MAY_CANCEL = ("sum", "mean", "cumsum", "trace", "add.reduce", "add.at", "std", "diff")
@@ -75,3 +75,17 @@ def compare(expected: Any, actual: Any, tolerance: Tolerance) -> tuple[float, st
     if relative <= allowed:
         return relative, None
     return relative, f"relative difference {relative:.1e}, where rounding explains {allowed:.0e}"
+
+
+class Checker:
+    """Compares the device's results for one call with NumPy's."""
+
+    def __init__(self, op: Op, plan: OnDevice, inputs: list[Array]) -> None:
+        self._tolerance = Tolerance.for_inputs(op, inputs)
+
+    def differences(
+        self, expected: Sequence[Any], actual: Sequence[Any]
+    ) -> list[tuple[float, str | None]]:
+        """Return each result's relative difference, and a description if it is too large."""
+        with np.errstate(all="ignore"):
+            return [compare(*pair, self._tolerance) for pair in zip(expected, actual, strict=True)]

@@ -76,7 +76,8 @@ class Executor:
             if expectation.is_view:
                 _remember(key, expectation)
                 return Outcome(expectation)
-        tolerance = check.Tolerance.for_inputs(op, inputs) if checked else None
+        # It is made first, because the op may overwrite its inputs.
+        checker = check.Checker(op, plan, inputs) if checked else None
 
         with self._gpu.selected():
             if plan.fills_result:
@@ -92,11 +93,9 @@ class Executor:
             )
 
         differences = []
-        if tolerance:
+        if checker:
             actual = _parts(result if plan.target is None else plan.target)
-            pairs = zip(_parts(answers), actual, strict=True)
-            with np.errstate(all="ignore"):
-                differences = [check.compare(*pair, tolerance) for pair in pairs]
+            differences = checker.differences(_parts(answers), actual)
         return Outcome(
             expectation, plan.target if plan.returns_target else result, timing, differences
         )
