@@ -1,7 +1,9 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from types import FrameType
-from typing import Any
+from typing import Any, Literal, NamedTuple
+
+from ..ops.work import Shape
 
 # Roles of a hook.
 SELF_IS_OP: int
@@ -31,12 +33,80 @@ OUR_CODE: int
 
 CALLER_DEPTH: int
 
-# File, qualified name, first line and line table.
-Code = tuple[str, str, int, bytes]
-# Thread, stack (pairs of C ints: an index among the codes, an offset), seconds, waiting.
-Sample = tuple[int, bytes, float, bool]
-# The last are points of memory: the monotonic clock, host bytes and device bytes.
-Samples = tuple[list[Code], list[Sample], list[tuple[float, int, int]]]
+class Accounts(NamedTuple):
+    """One thread's clock, and the seconds that it has spent on each account so far."""
+
+    clock_s: float
+    ops_s: float
+    transfers_s: float
+    wait_s: float
+    compile_s: float
+    imports_s: float
+    profiler_s: float
+
+class SiteCounter(NamedTuple):
+    """One site's calls since the last drain. `figures.Figures` explains the fields."""
+
+    site: int
+    calls: int
+    seconds: float
+    launch_s: float
+    compile_s: float
+    nbytes: int
+    created_bytes: int
+    storage: Literal["created", "in place", "view"] | None
+    inputs: tuple[Shape, ...]
+    outputs: tuple[Shape, ...]
+    smallest: tuple[Shape, ...]
+    largest: tuple[Shape, ...]
+    shapes_vary: bool
+    producers: tuple[int, ...]
+    sizes: tuple[float, ...]  # the fields of `ops.work.Sizes`
+    first_s: float
+    min_s: float
+    max_s: float
+    sampled_times_s: list[float]
+
+class Counters(NamedTuple):
+    rows: list[SiteCounter]
+    peak_bytes: int
+    live_bytes: int
+    peak_place: tuple[str, int, str] | None  # file, line and function
+
+class Event(NamedTuple):
+    site: int
+    gpu: int  # -1 for work on the host
+    lane: int  # the GPU's stream, or the host's thread
+    start_s: float  # by time.monotonic
+    time_s: float
+
+class Events(NamedTuple):
+    events: list[Event]
+    dropped: int
+
+class Code(NamedTuple):
+    """The sampler's copy of a code object."""
+
+    file: str
+    function: str
+    first_line: int
+    line_table: bytes
+
+class Sample(NamedTuple):
+    thread: int
+    stack: bytes  # two C ints for each frame: an index into the codes, and a bytecode offset
+    seconds: float
+    is_waiting: bool
+
+class MemoryPoint(NamedTuple):
+    time_s: float  # by time.monotonic
+    host_bytes: int
+    device_bytes: int
+
+class Samples(NamedTuple):
+    codes: list[Code]
+    samples: list[Sample]
+    memory: list[MemoryPoint]
 
 def attach_numpy() -> None:
     """Bind to NumPy's C API. It must precede any hook on NumPy."""
@@ -69,8 +139,8 @@ def stop() -> None:
 def forget_code() -> None:
     """Ask the directory afresh about each code object."""
 
-def drain() -> tuple[list[tuple[Any, ...]], int, int, tuple[str, int, str] | None]:
-    """Return the rows and peak bytes since the last drain, the bytes live, and the peak's line."""
+def drain() -> Counters:
+    """Return what was counted since the last drain, and start again from zero."""
 
 def set_region_variable(variable: ContextVar[int], /) -> None:
     """Count each op under the number that this holds."""
@@ -99,9 +169,7 @@ def is_tracing() -> bool: ...
 def add_event(site: int, gpu: int, lane: int, seconds: float, ago: float = 0.0, /) -> None:
     """Trace work that ended `ago`: on a GPU's stream, or with -1 for the GPU, on a thread."""
 
-def drain_events(monotonic_now: float, /) -> tuple[list[tuple[int, int, int, float, float]], int]:
-    """Return the events, and how many were dropped."""
-
+def drain_events(monotonic_now: float, /) -> Events: ...
 def before_fork() -> None: ...
 def after_fork(in_child: bool, /) -> None: ...
 def pause() -> None:
@@ -111,9 +179,7 @@ def resume() -> None: ...
 def probe(function: Callable[[Any], object], argument: object, /) -> object:
     """Call `function` with its ops seen, whatever this thread was doing, and leave no trace."""
 
-def read_accounts() -> tuple[float, float, float, float, float, float, float]:
-    """Return this thread's clock, ops, transfers, wait, compile, imports and profiler seconds."""
-
+def read_accounts() -> Accounts: ...
 def charge(account: int, seconds: float, /) -> None:
     """Move time spent while paused from the profiler's account to another."""
 

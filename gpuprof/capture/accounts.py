@@ -3,15 +3,18 @@
 from ..model import Apply, Totals
 from . import _core
 
-Reading = tuple[float, ...]
 
-
-def totals_since(began: Reading, same_thread: bool = True) -> Totals:
+def totals_since(began: _core.Accounts, same_thread: bool = True) -> Totals:
     now = _core.read_accounts()
-    wall, *parts = (max(end - start, 0.0) for start, end in zip(began, now, strict=True))
+    wall = max(now.clock_s - began.clock_s, 0.0)
     if not same_thread:  # the accounts of the thread that began it cannot be read from here
         return Totals(wall_s=wall, outside_s=wall)
-    ops, transfers, wait, compile_s, imports, profiler = parts
+    ops = max(now.ops_s - began.ops_s, 0.0)
+    transfers = max(now.transfers_s - began.transfers_s, 0.0)
+    wait = max(now.wait_s - began.wait_s, 0.0)
+    compile_s = max(now.compile_s - began.compile_s, 0.0)
+    imports = max(now.imports_s - began.imports_s, 0.0)
+    profiler = max(now.profiler_s - began.profiler_s, 0.0)
     measured = ops + transfers + wait + compile_s
     # Ours is sampled, so in a short profile it may come out at more than was left for it.
     profiler = min(profiler, max(wall - measured, 0.0))

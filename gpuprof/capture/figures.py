@@ -3,10 +3,11 @@
 import math
 import operator
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from ..model import spread
 from ..ops.work import Shape, Sizes
+from . import _core
 
 Shapes = tuple[Shape, ...]
 
@@ -40,14 +41,29 @@ class Figures:
     cold_s: float = 0.0
 
     @classmethod
-    def from_core(cls, row: tuple[Any, ...]) -> "Figures":
-        figures, times = cls(*row), row[-1]
-        figures.sizes = Sizes._make(figures.sizes)
-        if times:
-            figures.samples = [(time_s, (figures.calls - 1) / len(times)) for time_s in times]
-        else:
-            figures.min_s = math.inf
-        return figures
+    def from_core(cls, counter: _core.SiteCounter) -> "Figures":
+        times = counter.sampled_times_s
+        return cls(
+            number=counter.site,
+            calls=counter.calls,
+            seconds=counter.seconds,
+            launch_s=counter.launch_s,
+            compile_s=counter.compile_s,
+            nbytes=counter.nbytes,
+            created_bytes=counter.created_bytes,
+            storage=counter.storage,
+            inputs=counter.inputs,
+            outputs=counter.outputs,
+            smallest=counter.smallest,
+            largest=counter.largest,
+            shapes_vary=counter.shapes_vary,
+            producers=counter.producers,
+            sizes=Sizes._make(counter.sizes),
+            first_s=counter.first_s,
+            min_s=counter.min_s if times else math.inf,
+            max_s=counter.max_s,
+            samples=[(time_s, (counter.calls - 1) / len(times)) for time_s in times],
+        )
 
     def copy_as(self, number: int) -> "Figures":
         copy = Figures(*_ALL_FIELDS(self))

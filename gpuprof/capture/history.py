@@ -7,23 +7,26 @@ from collections.abc import Callable, Iterable, Mapping
 
 from ..model import MemorySample
 from ..model.trace import MAX_EVENTS, Event, Trace, Track
-
-RawEvent = tuple[int, int, int, float, float]  # site, GPU or -1, thread or stream, start, seconds
-MemoryPoint = tuple[float, int, int]  # the monotonic clock, host bytes and device bytes
+from . import _core
 
 _MOST_POINTS = 512
 
 
-def thinned(points: list[MemoryPoint]) -> list[MemoryPoint]:
-    """Keep the highest of each stretch, so that no peak is lost."""
+def thinned(points: list[MemorySample]) -> list[MemorySample]:
+    """Merge neighbours if there are too many, keeping the highest bytes so that no peak is lost."""
     if len(points) <= _MOST_POINTS:
         return points
-    start = points[0][0]
-    stretch = (points[-1][0] - start) / (_MOST_POINTS // 2) or 1.0
-    highest: dict[int, MemoryPoint] = {}
-    for moment, host, device in points:
-        _, most_host, most_device = highest.get(index := int((moment - start) / stretch), (0, 0, 0))
-        highest[index] = moment, max(host, most_host), max(device, most_device)
+    start_s = points[0].time_s
+    stretch_s = (points[-1].time_s - start_s) / (_MOST_POINTS // 2) or 1.0
+    highest: dict[int, MemorySample] = {}
+    for point in points:
+        index = int((point.time_s - start_s) / stretch_s)
+        earlier = highest.get(index, point)
+        highest[index] = MemorySample(
+            point.time_s,
+            max(point.host_bytes, earlier.host_bytes),
+            max(point.device_bytes, earlier.device_bytes),
+        )
     return list(highest.values())
 
 
@@ -31,24 +34,28 @@ class MemoryHistory:
     """Its clock runs only while the profile does."""
 
     def __init__(self) -> None:
-        self._points: list[MemoryPoint] = []
+        self._points: list[MemorySample] = []
         self._began = time.monotonic()
         self._earlier_s = 0.0
 
     def resume(self) -> None:
         self._began = time.monotonic()
-        self._earlier_s = self._points[-1][0] if self._points else 0.0
+        self._earlier_s = self._points[-1].time_s if self._points else 0.0
 
-    def add(self, points: Iterable[MemoryPoint], baseline_bytes: int) -> None:
+    def add(self, points: Iterable[MemorySample], baseline_bytes: int) -> None:
         self._points += (
-            (self._earlier_s + moment - self._began, max(host - baseline_bytes, 0), device)
-            for moment, host, device in points
-            if moment > self._began
+            MemorySample(
+                self._earlier_s + point.time_s - self._began,
+                max(point.host_bytes - baseline_bytes, 0),
+                point.device_bytes,
+            )
+            for point in points
+            if point.time_s > self._began
         )
         self._points = thinned(self._points)
 
     def samples(self) -> list[MemorySample]:
-        return [MemorySample(*point) for point in self._points]
+        return list(self._points)
 
 
 class TraceBuffer:
@@ -59,21 +66,22 @@ class TraceBuffer:
 
     def add(
         self,
-        events: Iterable[RawEvent],
-        dropped: int,
+        drained: _core.Events,
         id_of: Callable[[int], int | None],
         thread_names: Mapping[int, str],
     ) -> None:
-        self._dropped += dropped
+        self._dropped += drained.dropped
         tracks: dict[tuple[int, int], int] = {}
-        for site, gpu, lane, start_s, time_s in events:
-            if not (id_ := id_of(site)):
+        for event in drained.events:
+            if not (id_ := id_of(event.site)):
                 continue
+            gpu, lane = event.gpu, event.lane
             if (gpu, lane) not in tracks:
                 stream = f"stream {lane:#x}" if lane else "default stream"
                 name = thread_names.get(lane, "a thread") if gpu < 0 else f"GPU {gpu}, {stream}"
                 tracks[gpu, lane] = self._track(name, lane)
-            self._keep(Event(track=tracks[gpu, lane], start_s=start_s, time_s=time_s, id=id_))
+            track = tracks[gpu, lane]
+            self._keep(Event(track=track, start_s=event.start_s, time_s=event.time_s, id=id_))
 
     def add_region(self, name: str, time_s: float) -> None:
         """It has just ended, on this thread."""

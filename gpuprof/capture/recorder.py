@@ -89,12 +89,20 @@ class Recorder:
     def flush(self) -> Batch:
         sources = [self.take_device_use, *(companion.take_use for companion in self.companions)]
         uses = [use for take in sources if take and (use := take())]
-        rows, peak_bytes, live_bytes, peak_place = _core.drain()  # after those, which may add rows
-        figures = [*map(Figures.from_core, rows), *(row for use in uses for row in use.rows)]
-        figures.sort(key=lambda row: row.number)
-        samples, events = self.directory.take_samples(), _core.drain_events(time.monotonic())
+        counters = _core.drain()  # after `take_use`, which may add to them
+        rows = [*map(Figures.from_core, counters.rows), *(row for use in uses for row in use.rows)]
+        rows.sort(key=lambda row: row.number)
+        spots, memory = self.directory.take_samples()
         batch = Batch(
-            figures, self.directory, peak_bytes, live_bytes, peak_place, uses, *samples, *events
+            rows=rows,
+            directory=self.directory,
+            peak_bytes=counters.peak_bytes,
+            live_bytes=counters.live_bytes,
+            peak_place=counters.peak_place,
+            device_uses=uses,
+            spots=spots,
+            memory=memory,
+            trace=_core.drain_events(time.monotonic()),
         )
         for tally in self.tallies:
             tally.add(batch)

@@ -5,13 +5,10 @@ import os
 import sys
 from array import array
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from . import _core, user_code
 from .places import Frame, public_name
-
-if TYPE_CHECKING:
-    from ._core import Code, Sample
 
 _ANY_CODE = compile("", "", "exec")
 
@@ -27,35 +24,33 @@ class Spot(NamedTuple):
     is_users_import: bool  # the user's own module is being imported
 
 
-def add_samples(
-    spots: dict[Spot, float],
-    codes: "list[Code]",
-    samples: "list[Sample]",
-    included: Iterable[str],
-) -> None:
+def add_samples(spots: dict[Spot, float], batch: _core.Samples, included: Iterable[str]) -> None:
     """Samples with none of the user's code on the stack are left out."""
-    kinds = [user_code.code_kind(file, included) for file, *_ in codes]
-    for number, (file, *_) in enumerate(codes):
-        if os.path.basename(file) == "gpuprof":  # the command's launcher
+    codes = batch.codes
+    kinds = [user_code.code_kind(code.file, included) for code in codes]
+    for number, code in enumerate(codes):
+        if os.path.basename(code.file) == "gpuprof":  # the command's launcher
             kinds[number] = _core.OUR_CODE
 
     @functools.cache
     def positions_of(number: int) -> list[tuple[int | None, ...]]:
-        *_, first_line, line_table = codes[number]
+        first_line, line_table = codes[number].first_line, codes[number].line_table
         code = _ANY_CODE.replace(co_firstlineno=max(first_line, 0), co_linetable=line_table)
         return list(code.co_positions())
 
     @functools.cache
     def frame_at(number: int, offset: int) -> Frame:
-        file, function, first_line, _ = codes[number]
+        code = codes[number]
         found = positions_of(number)[offset // 2 : offset // 2 + 1]
         line, end_line, column, end_column = found[0] if found else (None,) * 4
-        return Frame(file, line or first_line, column, end_line, end_column, function)
+        return Frame(
+            code.file, line or code.first_line, column, end_line, end_column, code.function
+        )
 
-    for thread, stack, seconds, is_waiting in samples:
-        words = array("i", stack)
+    for sample in batch.samples:
+        words = array("i", sample.stack)
         frames = list(zip(words[::2], words[1::2], strict=True))
-        users = _users_depths([(codes[number][0], kinds[number]) for number, _ in frames])
+        users = _users_depths([(codes[number].file, kinds[number]) for number, _ in frames])
         if not users:
             continue
         depth = users[0]
@@ -65,12 +60,13 @@ def add_samples(
             kind = "import"
         called = None
         if kind == "library":
-            file, function, *_ = codes[inner[-1]]
-            called = public_name(_module_of(file), function)
+            entry = codes[inner[-1]]
+            called = public_name(_module_of(entry.file), entry.function)
         is_importing = any(kinds[number] == _core.IMPORT_CODE for number, _ in frames[depth:])
         places = tuple(dict.fromkeys(frame_at(*frames[i]) for i in users))
-        spot = Spot(thread, places, kind, called, is_waiting, kind != "import" and is_importing)
-        spots[spot] = spots.get(spot, 0.0) + seconds
+        is_users_import = kind != "import" and is_importing
+        spot = Spot(sample.thread, places, kind, called, sample.is_waiting, is_users_import)
+        spots[spot] = spots.get(spot, 0.0) + sample.seconds
 
 
 def _users_depths(stack: list[tuple[str, int]]) -> list[int]:

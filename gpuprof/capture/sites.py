@@ -5,15 +5,13 @@ import functools
 import sys
 import threading
 from types import CodeType, FrameType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from ..model import MemorySample
 from ..ops import BASIC_INDEXING, Op
 from . import _core, history, samples, user_code
 from .places import Frame, Positions, public_name
 from .targets import Target
-
-if TYPE_CHECKING:
-    from ._core import Samples
 
 
 class Site(NamedTuple):
@@ -63,7 +61,7 @@ class SiteDirectory:
         self.positions = Positions()
         self.thread_names: dict[int, str] = {}
         self._spots: dict[samples.Spot, float] = {}  # seconds, since the last batch
-        self._memory: list[history.MemoryPoint] = []
+        self._memory: list[MemorySample] = []
         self._chains: collections.Counter[tuple[str, Frame]] = collections.Counter()
         self._numbers: dict[Site, int] = {}
         self.lock = threading.RLock()
@@ -112,13 +110,13 @@ class SiteDirectory:
         flags |= _core.WRITES_LAST * (op.op_class in ("Sparse", "Filter"))
         return self.number(site), flags
 
-    def add_samples(self, batch: "Samples") -> None:
-        codes, stacks, points = batch
+    def add_samples(self, batch: _core.Samples) -> None:
+        points = [MemorySample(at.time_s, at.host_bytes, at.device_bytes) for at in batch.memory]
         with self.lock:
-            samples.add_samples(self._spots, codes, stacks, self.included)
+            samples.add_samples(self._spots, batch, self.included)
             self._memory = history.thinned(self._memory + points)
 
-    def take_samples(self) -> tuple[dict[samples.Spot, float], list[history.MemoryPoint]]:
+    def take_samples(self) -> tuple[dict[samples.Spot, float], list[MemorySample]]:
         with self.lock:
             self.add_samples(_core.drain_samples())
             taken, self._spots, self._memory = (self._spots, self._memory), {}, []

@@ -14,6 +14,7 @@ from ..model import (
     Environment,
     Idle,
     Line,
+    MemorySample,
     Operand,
     Outside,
     Part,
@@ -25,9 +26,9 @@ from ..model import (
 from ..model.merge import add_activity, add_idle, add_outside, add_parts, add_totals
 from ..ops import Recipe, work
 from ..util.garbage_collection import not_collecting
-from . import selfcheck, source
+from . import _core, selfcheck, source
 from .figures import Figures, Shapes
-from .history import MemoryHistory, MemoryPoint, RawEvent, TraceBuffer
+from .history import MemoryHistory, TraceBuffer
 from .places import Frame
 from .samples import Spot
 from .sites import Site, SiteDirectory
@@ -68,9 +69,8 @@ class Batch(NamedTuple):
     peak_place: Place | None
     device_uses: list[DeviceUse]
     spots: dict[Spot, float]
-    memory: list[MemoryPoint]
-    events: list[RawEvent]
-    dropped_events: int
+    memory: list[MemorySample]
+    trace: _core.Events
 
 
 @dataclasses.dataclass(slots=True)
@@ -156,7 +156,7 @@ class Tally:
         self._memory.add(batch.memory, self._baseline_bytes)
         if self._trace:
             id_of = functools.cache(lambda number: self._id_of(sites[number]))
-            self._trace.add(batch.events, batch.dropped_events, id_of, batch.directory.thread_names)
+            self._trace.add(batch.trace, id_of, batch.directory.thread_names)
 
     def _id_of(self, site: Site) -> int | None:
         total = self._sums.get(_key(site))

@@ -14,7 +14,7 @@ from types import FrameType
 from typing import Any, Literal, Self, TypedDict, TypeVar, Unpack, overload
 
 from ..capture import _core, compiled, user_code  # noqa: F401  `compiled` joins the recorder
-from ..capture.accounts import Reading, split_by_rows, totals_since
+from ..capture.accounts import split_by_rows, totals_since
 from ..capture.places import Frame
 from ..capture.recorder import paused, recorder
 from ..capture.tally import Tally
@@ -43,7 +43,7 @@ _NO_START_UP_S = 0.005  # opening the GPU takes far longer, and finding it open 
 class _Span:
     """One thread's stay in a profile. Recursion and nesting only deepen it."""
 
-    began: Reading
+    began: _core.Accounts
     is_in_sum: bool  # of the profiles that are printed at exit
     is_outermost: bool
     depth: int = 1

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 from ..capture import _core
-from ..capture.accounts import Reading, totals_since
+from ..capture.accounts import totals_since
 from ..capture.recorder import paused, recorder
 from ..capture.sites import region_number
 from . import decorator
@@ -22,7 +22,7 @@ def is_switched_off() -> bool:
 class _Stay(NamedTuple):
     owner: object
     path: tuple[str, ...]
-    began: Reading | None  # None if the thread is in a region of this name already
+    began: _core.Accounts | None  # None if the thread is in a region of this name already
     calls: int
 
 

@@ -150,8 +150,8 @@ class Watching:
 
 def _programs_clock() -> float:
     """This thread's time, less start-up work and ours."""
-    clock, *_, compile_s, imports_s, profiler_s = _core.read_accounts()
-    return clock - compile_s - imports_s - profiler_s
+    now = _core.read_accounts()
+    return now.clock_s - now.compile_s - now.imports_s - now.profiler_s
 
 
 _TIMING = "Numba's kernels and copies"

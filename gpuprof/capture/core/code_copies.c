@@ -2,6 +2,7 @@
 #include "code_copies.h"
 
 #include "platform.h"
+#include "records.h"
 
 #define MAX_TEXT (1 << 20)
 
@@ -80,6 +81,6 @@ static PyObject *take_text(Text text)
 
 PyObject *code_take(Code *copy)
 {
-    return Py_BuildValue("NNiN", take_text(copy->file), take_text(copy->name), copy->first_line,
-                         take_text(copy->line_table));
+    return record_new(CODE_RECORD, "NNiN", take_text(copy->file), take_text(copy->name),
+                      copy->first_line, take_text(copy->line_table));
 }

@@ -21,6 +21,6 @@ bool code_read_head(PyCodeObject *head, const PyCodeObject *address);
 bool code_matches(const Code *known, const PyCodeObject *head);
 bool code_copy(Code *copy, const PyCodeObject *address, const PyCodeObject *head);
 
-PyObject *code_take(Code *copy); /* (file, name, first line, line table); it frees the copy */
+PyObject *code_take(Code *copy); /* Returns a _core.Code, and frees the copy. */
 
 #endif

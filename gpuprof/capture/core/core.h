@@ -17,6 +17,7 @@
 #include "map.h"
 #include "observer.h"
 #include "platform.h"
+#include "records.h"
 
 #ifdef Py_GIL_DISABLED
 #error "gpuprof's hooks rely on the GIL: use a Python that is not free-threaded"

@@ -334,8 +334,7 @@ static PyObject *samples_to_list(const Counter *counter)
     return list;
 }
 
-/* In the order of Figures, in figures.py. */
-static PyObject *counter_to_tuple(int site)
+static PyObject *counter_to_record(int site)
 {
     static const char *const storages[] = {NULL, "created", "in place", "view"};
     Counter *counter = &counters[site];
@@ -351,10 +350,10 @@ static PyObject *counter_to_tuple(int site)
         else
             Py_CLEAR(sources);
     }
-    return Py_BuildValue(
-        "iLdddLLzNNNNNN(dddddd)dddN", site, (long long)figures->calls, figures->ticks * tick,
-        figures->launch * tick, figures->compile * tick, (long long)figures->bytes,
-        (long long)figures->created_bytes, storages[figures->storage],
+    return record_new(
+        SITE_COUNTER_RECORD, "iLdddLLzNNNNNN(dddddd)dddN", site, (long long)figures->calls,
+        figures->ticks * tick, figures->launch * tick, figures->compile * tick,
+        (long long)figures->bytes, (long long)figures->created_bytes, storages[figures->storage],
         shapes_to_tuple(&counter->operands), shapes_to_tuple(&counter->results),
         shapes_to_tuple(&counter->smallest), shapes_to_tuple(&counter->largest),
         PyBool_FromLong(figures->shapes_vary), sources, sums->first_bytes, sums->other_bytes,
@@ -369,10 +368,7 @@ PyObject *counters_drain(void)
     int was_collecting = PyGC_Disable();
     PyObject *rows = PyList_New(0);
     for (; rows && last_used >= 0; last_used = counters[last_used].next_used) {
-        PyObject *row = counter_to_tuple(last_used);
-        if (!row || PyList_Append(rows, row) < 0)
-            Py_CLEAR(rows);
-        Py_XDECREF(row);
+        list_append(&rows, counter_to_record(last_used));
         counters[last_used].figures = (Figures){0};
     }
     if (was_collecting)

@@ -107,7 +107,7 @@ static PyObject *forget_code(PyObject *module, PyObject *unused)
 static PyObject *drain(PyObject *module, PyObject *unused)
 {
     long long peak = peak_bytes, live = peak_bytes = live_bytes;
-    return Py_BuildValue("NLLN", counters_drain(), peak, live, take_peak_place());
+    return record_new(COUNTERS_RECORD, "NLLN", counters_drain(), peak, live, take_peak_place());
 }
 
 /* ---- the calling thread's time ---- */
@@ -143,9 +143,9 @@ static PyObject *read_accounts(PyObject *module, PyObject *unused)
     double tick = seconds_per_tick();
     static Ticks epoch; /* keeps the reading small enough for a double to hold exactly */
     epoch = epoch ? epoch : moment;
-    return Py_BuildValue("ddddddd", (moment - epoch) * tick, spent[OPS] * tick,
-                         spent[TRANSFERS] * tick, spent[WAIT] * tick, spent[COMPILE] * tick,
-                         spent[IMPORTS] * tick, (spent[PROFILER] + open_pause) * tick);
+    return record_new(ACCOUNTS_RECORD, "ddddddd", (moment - epoch) * tick, spent[OPS] * tick,
+                      spent[TRANSFERS] * tick, spent[WAIT] * tick, spent[COMPILE] * tick,
+                      spent[IMPORTS] * tick, (spent[PROFILER] + open_pause) * tick);
 }
 
 static PyObject *charge(PyObject *module, PyObject *args)
@@ -380,6 +380,8 @@ PyMODINIT_FUNC PyInit__core(void)
 {
     clock_init();
     PyObject *module = PyModule_Create(&definition);
+    if (module && records_init(module) < 0)
+        Py_CLEAR(module);
     for (size_t i = 0; module && i < sizeof constants / sizeof *constants; i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) < 0)
             Py_CLEAR(module);

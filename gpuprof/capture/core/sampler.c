@@ -305,23 +305,23 @@ PyObject *sampler_drain(void)
         list_append(&codes, code_take(&taken->codes[i]));
     for (int i = 0; taken && i < taken->n_samples; i++) {
         const Sample *sample = &taken->samples[i];
-        list_append(&samples, Py_BuildValue("ky#dN", sample->ident,
-                                            taken->words + sample->first_word,
-                                            2 * sample->depth * sizeof(int),
-                                            sample->ticks * seconds_per_tick(),
-                                            PyBool_FromLong(sample->is_waiting)));
+        list_append(&samples, record_new(SAMPLE_RECORD, "ky#dN", sample->ident,
+                                         taken->words + sample->first_word,
+                                         2 * sample->depth * sizeof(int),
+                                         sample->ticks * seconds_per_tick(),
+                                         PyBool_FromLong(sample->is_waiting)));
     }
     for (int i = 0; taken && i < taken->n_points; i++) {
         const MemoryPoint *point = &taken->points[i];
-        list_append(&points, Py_BuildValue("dLL", point->nanoseconds * 1e-9,
-                                           (long long)point->host_bytes,
-                                           (long long)point->device_bytes));
+        list_append(&points, record_new(MEMORY_POINT_RECORD, "dLL", point->nanoseconds * 1e-9,
+                                        (long long)point->host_bytes,
+                                        (long long)point->device_bytes));
     }
     if (taken) {
         map_clear(&taken->code_numbers);
         munmap(taken, sizeof *taken);
     }
-    return Py_BuildValue("NNN", codes, samples, points);
+    return record_new(SAMPLES_RECORD, "NNN", codes, samples, points);
 }
 
 /* ---- forks: Python warns of one in a process with several threads ---- */
@@ -356,7 +356,7 @@ void sampler_after_fork(bool in_child)
 #else
 void sampler_follow(Ticks unsampled) {}
 Ticks sampler_leave(unsigned long ident) { return 0; }
-PyObject *sampler_drain(void) { return Py_BuildValue("[][][]"); }
+PyObject *sampler_drain(void) { return record_new(SAMPLES_RECORD, "[][][]"); }
 void sampler_before_fork(void) {}
 void sampler_after_fork(bool in_child) {}
 #endif

@@ -43,10 +43,10 @@ PyObject *trace_drain(double monotonic_now)
     double tick = seconds_per_tick();
     PyObject *list = PyList_New(0);
     for (const Event *event = events; event < events + n_events; event++)
-        list_append(&list, Py_BuildValue("iiKdd", event->site, event->gpu, event->lane,
-                                         monotonic_now - (moment - event->started) * tick,
-                                         event->ticks * tick));
-    PyObject *drained = Py_BuildValue("Nn", list, n_dropped);
+        list_append(&list, record_new(EVENT_RECORD, "iiKdd", event->site, event->gpu, event->lane,
+                                      monotonic_now - (moment - event->started) * tick,
+                                      event->ticks * tick));
+    PyObject *drained = record_new(EVENTS_RECORD, "Nn", list, n_dropped);
     n_events = n_dropped = 0;
     if (was_collecting)
         PyGC_Enable();
