@@ -1,8 +1,9 @@
 """The public names."""
 
 from .analysis.comparison import Verdict
-from .analysis.diff.changes import Change
+from .analysis.diff.changes import Change, Reading
 from .analysis.graph import Node
+from .analysis.losses import Loss
 from .analysis.outside import OutsidePlace, OutsideTime
 from .analysis.precision import Promotion
 from .analysis.rates import Rate
@@ -17,47 +18,74 @@ from .errors import (
     UnsupportedError,
 )
 from .fusion.decorator import FuseWarning, fuse
-from .model import Apply, Check, Environment, Line, Operand, Totals
-from .model.advice import Advice
-from .model.estimate import Card, Estimate
+from .model.advice import Advice, Edit
+from .model.estimate import BreakEven, Card, Estimate, EstimatedApply, Figure
+from .model.records import (
+    Apply,
+    Bandwidth,
+    Ceilings,
+    Check,
+    Difference,
+    Environment,
+    Line,
+    Operand,
+    Outside,
+    Part,
+    Process,
+    Totals,
+)
 from .profiling.compare import compare
 from .profiling.doctor import Finding, doctor
 from .profiling.estimate import calibrate, estimate
 from .profiling.profiler import Profiler, profile
 from .profiling.regions import region
+from .results.comparison import Comparison
 from .results.diff import Diff, diff
-from .results.profiles import Comparison, LoopProfile, Profile, RegionProfile, load
+from .results.loading import load
+from .results.profiles import LoopProfile, Profile, RegionProfile
 from .runner.fresh_runs import ScriptFailed, compare_script, run
 from .version import __version__
 
 __all__ = [
     "Advice",
     "Apply",
+    "Bandwidth",
+    "BreakEven",
     "Card",
+    "Ceilings",
     "Change",
     "Check",
     "Comparison",
     "DataLostError",
     "Diff",
+    "Difference",
+    "Edit",
     "Environment",
     "Estimate",
+    "EstimatedApply",
     "FallbackError",
+    "Figure",
     "Finding",
     "FuseWarning",
     "GpuprofError",
     "Group",
     "Line",
     "LoopProfile",
+    "Loss",
     "NoGpuError",
     "Node",
     "Operand",
+    "Outside",
     "OutsidePlace",
     "OutsideTime",
+    "Part",
+    "Process",
     "Profile",
     "ProfileFileError",
     "Profiler",
     "Promotion",
     "Rate",
+    "Reading",
     "RegionProfile",
     "ScriptFailed",
     "Temporary",

@@ -23,7 +23,7 @@ class ClusterProfile(Profile):
         self._gathered: ProfileRecord | None = None
 
     @property
-    def _record(self) -> ProfileRecord:
+    def record(self) -> ProfileRecord:
         if self._gathered is None:
             raise GpuprofError("a cluster's profile can be read only after its `with` block")
         return self._gathered

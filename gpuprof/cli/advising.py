@@ -4,7 +4,8 @@ import argparse
 import math
 
 from ..errors import GpuprofError
-from ..results.profiles import Comparison, Profile
+from ..results.comparison import Comparison
+from ..results.profiles import Profile
 from .output import tell
 
 

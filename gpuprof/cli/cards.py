@@ -5,7 +5,8 @@ import argparse
 from ..analysis.estimate.cards import CARDS, DEFAULT_CARD
 from ..profiling import estimate
 from ..report import estimate_text, layout
-from ..results.profiles import Comparison, Profile
+from ..results.comparison import Comparison
+from ..results.profiles import Profile
 from .output import Destination, show
 
 SUMMARY = "measure this machine's GPU into a file for --card"

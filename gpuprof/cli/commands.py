@@ -7,7 +7,7 @@ from ..errors import GpuprofError
 from ..profiling.doctor import doctor as diagnose
 from ..report import layout, profile_text  # noqa: F401  likewise
 from ..results import diff as diffing
-from ..results.profiles import load
+from ..results.loading import load
 from ..runner import program, ranks
 from ..runner.abrupt_exits import sudden_ends
 from ..runner.fresh_runs import Interrupted, ScriptFailed, compare_script, stop_on_signals

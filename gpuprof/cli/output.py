@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import GpuprofError, ProfileFileError
+from ..results.comparison import Comparison
 from ..results.diff import Diff
 from ..results.formats import require_writable
-from ..results.profiles import Comparison, Profile
+from ..results.profiles import Profile
 from . import colour
 
 _STDOUT, _STDERR = 1, 2

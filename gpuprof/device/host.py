@@ -1,4 +1,8 @@
-"""Facts about the host, for a profile's environment."""
+"""Facts about the host, for a profile's environment.
+
+NumPy's BLAS is asked directly. threadpoolctl would look at every loaded library, which takes
+milliseconds, and would not say which BLAS is NumPy's when SciPy has loaded a second one.
+"""
 
 import contextlib
 import ctypes
@@ -44,7 +48,7 @@ def environment(blas_threads: int | None) -> Environment:
 
 
 def _imported(module: str, name: str) -> Any:
-    """Not by `getattr`, which would make a lazily imported module load."""
+    """Read a module's variable, if it is loaded. `getattr` would make a lazy module load."""
     try:
         return object.__getattribute__(sys.modules.get(module), "__dict__").get(name)
     except AttributeError:
@@ -58,20 +62,20 @@ def _version_of(module: str) -> str | None:
 
 @functools.cache
 def _system() -> str:
-    """A kernel's full release may carry the name of whoever built it."""
+    """Leave out the suffix of the kernel's release, which may name the person who built it."""
     release = platform.release().partition("-")[0]
     return " ".join(filter(None, [platform.system(), release, platform.machine()]))
 
 
 def _cpu_count() -> int | None:
-    """The processors that this process may run on."""
+    """Return how many processors this process may run on."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count()
 
 
 def blas_name() -> str | None:
-    """Return the name and version of NumPy's BLAS: the loaded one's if it says, else as built."""
+    """Return the name and version of the loaded BLAS, or else of the one NumPy was built with."""
     if (extension := _numpy_extension()) and (loaded := _loaded_blas(extension)):
         return loaded
     config = _imported("numpy.__config__", "CONFIG") or {}
@@ -112,13 +116,13 @@ def blas_threads() -> int | None:
 def _numpy_extension() -> str | None:
     modules = ("numpy._core._multiarray_umath", "numpy.core._multiarray_umath")
     files = (_imported(module, "__file__") for module in modules)
-    # Each major version of NumPy has a Python stand-in under the other's name.
+    # NumPy 1 and 2 each have the extension under one name, and a Python alias under the other.
     return next((file for file in files if file and not file.endswith(".py")), None)
 
 
 @functools.cache
 def _function(extension: str, names: tuple[str, ...]) -> Any:
-    """A symbol is looked up in an extension's dependencies too, and its BLAS is one of those."""
+    """Find the first of `names`. The linker also searches the BLAS that the extension uses."""
     try:
         library = ctypes.PyDLL(extension)
     except OSError:

@@ -97,7 +97,7 @@ def _profile_cell(shell: Any, line: str, text: str) -> Any:
     finally:
         profiler._stop(cell.end)
         advised(profiler, options)
-        profile = Profile(with_cell_names(profiler._record))
+        profile = Profile(with_cell_names(profiler.record))
         if options.into:
             shell.user_ns[options.into] = profile
         _deliver(profile, destination, options.controls)

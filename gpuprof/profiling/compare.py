@@ -12,7 +12,7 @@ from ..analysis.estimate.prediction import estimate, is_estimable
 from ..device.discovery import summarise
 from ..errors import GpuprofError, NoGpuError
 from ..model import Check, ComparisonRecord, ProfileRecord
-from ..results.profiles import Comparison
+from ..results.comparison import Comparison
 from .estimate import AnyCard, find_card
 from .profiler import Profiler
 
@@ -119,7 +119,7 @@ def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Compa
                 raise
             reason = f"it raised {type(error).__name__} under offload ({summarise(error)})"
             raise RunFailed(reason) from error
-        return profiler._record, profiler._check
+        return profiler.record, profiler._check
 
     return Comparison(conduct(run, DEFAULT_REPEAT))
 

@@ -11,7 +11,10 @@ from ..device.discovery import summarise
 from ..errors import GpuprofError, ProfileFileError
 from ..model import ComparisonRecord, ProfileRecord, codec, files
 from ..model.estimate import Card
-from ..results.profiles import AnyPath, Comparison, Profile, load
+from ..results.comparison import Comparison
+from ..results.loading import load
+from ..results.profiles import Profile
+from ..results.result import AnyPath
 
 AnyCard = Card | AnyPath
 
@@ -29,7 +32,7 @@ def estimate(result: Profile | Comparison | AnyPath, card: AnyCard | None = None
         card: a known GPU's name, a file from `calibrate`, or a Card. The default is "a100".
     """
     found = find_card(DEFAULT_CARD if card is None else card)
-    record = (result if isinstance(result, Profile | Comparison) else load(result))._record
+    record = (result if isinstance(result, Profile | Comparison) else load(result)).record
     if isinstance(record, ProfileRecord):
         record = ComparisonRecord(cpu=record, gpu=None, no_gpu_reason=_ONLY_A_PROFILE)
     if not model.is_estimable(record.cpu):

@@ -155,7 +155,7 @@ class Profiler(Profile):
                 span.began = _core.read_accounts()
 
     @property
-    def _record(self) -> ProfileRecord:
+    def record(self) -> ProfileRecord:
         with paused:
             if record := self._last_record:
                 return record

@@ -10,7 +10,10 @@ from ..analysis.diff import cautions
 from ..analysis.diff.changes import DEFAULT_NOISE_PERCENT, Change, Run, Status, compare_runs
 from ..errors import GpuprofError, ProfileFileError
 from ..model import ProfileRecord, codec, files
-from .profiles import AnyPath, Comparison, Profile, load
+from .comparison import Comparison
+from .loading import load
+from .profiles import Profile
+from .result import AnyPath
 
 _FILE_WIDTH = 100
 
@@ -176,7 +179,7 @@ def _open(run: object, side: str, notes: list[str]) -> tuple[ProfileRecord, str]
         run = run.cpu
     if not isinstance(run, Profile):
         raise TypeError(f"{side} must be a profile or a path, not {type(run).__name__}")
-    record = run._record
+    record = run.record
     return record, name or record.name or f"the run {side}"
 
 

@@ -17,7 +17,9 @@ from ..model import Check, ProfileRecord, codec
 from ..profiling.compare import DEFAULT_REPEAT, Pass, RunFailed, conduct
 from ..profiling.estimate import AnyCard
 from ..profiling.profiler import Device
-from ..results.profiles import AnyPath, Comparison, Profile
+from ..results.comparison import Comparison
+from ..results.profiles import Profile
+from ..results.result import AnyPath
 from . import _signals, ranks
 from .program import Program, new_profiler
 from .stdin_replay import InputReplay

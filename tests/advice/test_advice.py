@@ -40,7 +40,7 @@ def program(tmp_path):
         f = runpy.run_path(str(path))["f"]
         with gpuprof.profile() as profile:
             result = f()
-        return path, result, profile._record
+        return path, result, profile.record
 
     return profiled
 
@@ -162,7 +162,7 @@ def test_a_workload_gives_the_same_results_with_any_rewrite(name, tmp_path):
     module = runpy.run_path(str(path))
     with gpuprof.profile() as profile:
         expected = module["run"](module["SIZES"]["small"])
-    found = offers(profile._record)
+    found = offers(profile.record)
     assert {"fuse", "einsum", "constant" if name == "sum_of_add" else "loop"} <= {
         each.kind for _, each in found
     }

@@ -68,7 +68,7 @@ def found_in(script, code, name):
     f = runpy.run_path(str(path))["f"]
     with gpuprof.profile() as profile:
         f(np)
-    made = profile._record
+    made = profile.record
     for each in (*made.applies, *(part for one in made.loops for part in one.parts)):
         each.time_s = 1.0
     made.totals = gpuprof.Totals(wall_s=len(made.applies))
@@ -134,6 +134,6 @@ def test_a_transfer_in_a_real_loop():
     with gpuprof.profile() as profile:
         for _ in range(50):
             values.get()
-    made = profile._record
+    made = profile.record
     made.totals = gpuprof.Totals(wall_s=sum(each.time_s for each in made.applies))
     assert "50 downloads inside `for _ in range(50)`" in tips.find(made)[0].text

@@ -115,7 +115,7 @@ def test_profiles_and_comparisons_display_themselves(run):
     assert f"{done.name}:2  matmul  x @ x" in shown["text/plain"]
     assert "MatMul" in shown["text/html"]
     assert run("[p]").value["text/plain"].startswith("[<gpuprof.Profiler ")
-    both = "gpuprof.Comparison(gpuprof.model.ComparisonRecord(cpu=p._record, gpu=p._record))"
+    both = "gpuprof.Comparison(gpuprof.model.ComparisonRecord(cpu=p.record, gpu=p.record))"
     assert all("No verdict" in text for text in run(both).value.values())
 
 

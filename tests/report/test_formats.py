@@ -148,7 +148,7 @@ def test_markdown_opens_a_comparison_with_its_verdict(tmp_path):
 @pytest.mark.parametrize("text", AWKWARD)
 def test_markdown_keeps_users_text_as_text(text, tmp_path):
     result = profile(apply(text, 1.0, source=text, library_call=text))
-    result._record.name = text
+    result.record.name = text
     seen = read_markdown(saved(result, tmp_path / "a.md"))
     assert seen[0].startswith(f"{text} on ")
     assert {text, f"{text} {text}", f"in {text}"} <= set(seen)

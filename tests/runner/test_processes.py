@@ -59,7 +59,7 @@ def test_each_op_counts_once_whoever_ran_it(script, kind, method, request, monke
     assert sum(part.calls for child in others for part in child.parts) == 15
     for process in profile.processes:
         assert_adds_up(process.totals)
-    assert other_threads_s(profile._record) == 0
+    assert other_threads_s(profile.record) == 0
     assert "Those are the main process's figures. The tables also hold" in str(profile)
     assert not list(folder.iterdir())
 

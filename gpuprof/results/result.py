@@ -1,0 +1,133 @@
+"""What a profile and a comparison have in common: reports, saving and advice."""
+
+import abc
+import dataclasses
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Unpack
+
+from ..analysis import tips
+from ..capture.recorder import paused
+from ..errors import ProfileFileError
+from ..model import ComparisonRecord, ProfileRecord, codec, files
+from ..model.advice import Advice
+from ..report import options
+from ..report.options import Controls
+from ..util import extras
+from . import formats
+from .cell_names import with_cell_names
+
+AnyPath = str | os.PathLike[str]
+
+
+class Result(abc.ABC):
+    _keeps_saved_tips = False  # If true, saving does not work the tips out again.
+
+    @property
+    @abc.abstractmethod
+    def record(self) -> ProfileRecord | ComparisonRecord:
+        """The plain data behind the result, for the rest of gpuprof. Users have `to_dict`."""
+
+    def summary(self, *, width: int | None = None, **controls: Unpack[Controls]) -> str:
+        """Return the text report. Raises ValueError for a control that it cannot follow.
+
+        Args:
+            width: in columns. The default is the terminal's, up to 100.
+            rows: the most that each table shows.
+            sort: "time", "calls", "per-call", "bytes" or "line".
+            match: keep the rows with this text in their op, class, file, function or source.
+            by: group the Apply table by "line", "function" or "shape".
+            show: sections to add, as a list or with commas: "outside", "loops", "regions",
+                "graph", "memory", "rates", "calls", "environment", or "all".
+        """
+        return formats.as_text(with_cell_names(self.record), options.parse(**controls), width)
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the saved form, as plain data."""
+        data: dict[str, Any] = codec.encode(self._record_to_save())
+        return data
+
+    def save(self, path: AnyPath, **controls: Unpack[Controls]) -> None:
+        """Write the report as `.txt`, `.md` or `.html`, the Applies as `.csv`, or all as `.json`.
+
+        The controls are those of `summary`, and never leave anything out of a `.json` file.
+        """
+        ending = formats.output_format(path)
+        record = self._record_to_save() if ending == ".json" else with_cell_names(self.record)
+        text = formats.renderer(ending)(record, options.parse(**controls))
+        try:
+            files.write(Path(path), text + "\n")
+        except OSError as error:
+            raise ProfileFileError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
+
+    def to_dataframe(self, table: str = "applies") -> Any:
+        """Return a whole table as a pandas DataFrame, in seconds and bytes.
+
+        Args:
+            table: "applies", "classes", "ops", "lines", "functions", "shapes", "fallbacks",
+                "outside", "loops", "regions", "graph", "rates", "temporaries", "promotions",
+                "memory", "idle" or "advice".
+        """
+        from ..report import data_tables
+
+        columns, rows = data_tables.table(self.record, table)
+        return extras.require("pandas", "make a DataFrame").DataFrame(rows, columns=columns)
+
+    def _repr_html_(self, **controls: Unpack[Controls]) -> str | None:
+        """For Jupyter, which shows the text report if this gives None."""
+        try:
+            extras.require("jinja2", "show the report")
+        except extras.MissingExtraError:
+            return None
+        from ..report import html
+
+        return html.framed(with_cell_names(self.record), options.parse(**controls))
+
+    def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
+        """For IPython. Inside a list or a dictionary, the short form is enough."""
+        printer.text(repr(self) if len(printer.stack) > 1 else self.summary())
+
+    @property
+    def advice(self) -> list[Advice]:
+        """What `advise` found, if it was called, then the tips. A CPU run's come first."""
+        record = self.record
+        runs = [record] if isinstance(record, ProfileRecord) else [record.cpu, record.gpu]
+        return [each for run in runs if run for each in tips.all_advice(run)]
+
+    def advise(
+        self, *, budget_s: float = 30.0, progress: Callable[[str], object] | None = None
+    ) -> list[Advice]:
+        """Time rewrites of the hot expressions, and return those that are faster, best first.
+
+        None of the program is run. Later reports and saved files include the advice, until the
+        profile records more. A comparison's is for its CPU run.
+
+        Args:
+            budget_s: stop after so many seconds. The hottest code is tried first.
+            progress: is called with a line about each step, as `print` could be.
+        """
+        with paused:  # another profile may be running
+            from ..advice import advise
+
+            record = self.record
+            run = record if isinstance(record, ProfileRecord) else record.cpu
+            run.advice = found = advise(run, budget_s, progress)
+            run.advice = tips.all_advice(run)
+            return found
+
+    def _record_to_save(self) -> ProfileRecord | ComparisonRecord:
+        record = self.record
+        if self._keeps_saved_tips:
+            return record
+        if isinstance(record, ProfileRecord):
+            return _with_tips(record)
+        gpu = record.gpu and _with_tips(record.gpu)
+        return dataclasses.replace(record, cpu=_with_tips(record.cpu), gpu=gpu)
+
+
+def _with_tips(record: ProfileRecord) -> ProfileRecord:
+    return dataclasses.replace(record, advice=tips.all_advice(record))
