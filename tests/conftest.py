@@ -1,5 +1,6 @@
-"""Chooses the device for GPU tests: a real one if there is one, else the emulator."""
+"""The environment of every test. GPU tests get a real device if there is one, else the emulator."""
 
+import gc
 import importlib.metadata
 import os
 import platform
@@ -7,17 +8,18 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import textwrap
 
 import hostcuda
 import pytest
-from support import hooks_are_installed
+from support import clocks, hooks_are_installed
 
 import gpuprof
 
 
 def _has_real_gpu():
-    """Asked in a child, because the emulator must be installed before CuPy is imported."""
+    """Ask in a child process, because the emulator must be installed before CuPy is imported."""
     probe = "import cupy; assert cupy.cuda.runtime.getDeviceCount()"
     return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
 
@@ -49,21 +51,37 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if NO_DEVICE and config.getoption("--require-device"):
         raise pytest.UsageError(f"GPU tests cannot run: there is no GPU, and {NO_DEVICE}")
-    os.environ["COLUMNS"] = "100"
-    os.environ["GPUPROF_DEBUG"] = "raise"  # A bug of ours fails the test, in its children too.
+    if not hasattr(config, "workerinput"):  # xdist's workers inherit the environment.
+        _set_environment(config)
     # A shell's background job ignores Ctrl-C, and the programs under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def _set_environment(config):
+    """Set the variables that the tests, and the Pythons that they start, run under."""
+    # gpuprof measures the machine once and keeps the result here, for all the workers to share.
+    cache = tempfile.TemporaryDirectory(prefix="gpuprof-tests-", ignore_cleanup_errors=True)
+    config.add_cleanup(cache.cleanup)
+    os.environ["XDG_CACHE_HOME"] = cache.name
+    os.environ["COLUMNS"] = "100"
+    os.environ["GPUPROF_DEBUG"] = "raise"  # A bug of ours fails the test, in its children too.
+    # Otherwise OpenBLAS's idle threads spin for about 0.1 s after it loads, and after each call.
+    os.environ["OPENBLAS_THREAD_TIMEOUT"] = "4"
+    os.environ.pop("GPUPROF_EAGER", None)
+    os.environ.pop("GPUPROF", None)
+
+
 def pytest_report_header():
-    return (
-        f"device: {'real GPU' if IS_REAL else f'none ({NO_DEVICE})' if NO_DEVICE else 'emulator'}"
-    )
+    if NO_DEVICE:
+        return f"device: none ({NO_DEVICE})"
+    return "device: real GPU" if IS_REAL else "device: emulator"
 
 
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--slow"):
+        slow = [item for item in items if item.get_closest_marker("slow")]
         items[:] = [item for item in items if not item.get_closest_marker("slow")]
+        config.hook.pytest_deselected(items=slow)
     for item in items:
         needs_emulator = item.get_closest_marker("emulator")
         if NO_DEVICE and (needs_emulator or item.get_closest_marker("gpu")):
@@ -72,17 +90,23 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip(reason="it needs the emulator, and the GPU is real"))
 
 
+def pytest_collection_finish():
+    """Spare each later garbage collection a walk over all that collecting the tests imported."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol():
+    clocks.this_test.laps.clear()
+    with clocks.this_test:
+        return (yield)
+
+
 @pytest.fixture(autouse=True)
 def no_hook_is_left():
     yield
     assert not hooks_are_installed()
-
-
-@pytest.fixture(autouse=True, scope="session")
-def own_cache_folder(tmp_path_factory):
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
-    os.environ.pop("GPUPROF_EAGER", None)
-    os.environ.pop("GPUPROF", None)
 
 
 @pytest.fixture(params=["guarded", "eager"])

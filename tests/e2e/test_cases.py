@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from support import WORKLOADS, assert_adds_up, next_line, only
+from support import WORKLOADS, Stopwatch, assert_adds_up, next_line, only
 from support.records import section, words
 
 import gpuprof
@@ -141,14 +141,15 @@ def step():
         step.promoted_at = next_line()
         return h * np.ones(100)
 
-    for _ in range(3):
-        step()
+    with Stopwatch() as step.around:
+        for _ in range(3):
+            step()
     return step
 
 
 def test_calls_and_total_time_with_the_share_in_ops(step):
     totals = step.profile.totals
-    assert_adds_up(totals)
+    assert_adds_up(totals, around=step.around)
     text = words(str(step.profile))
     assert "3 calls of" in text
     assert totals.transfers_s == totals.wait_s == totals.compile_s == 0
