@@ -14,7 +14,7 @@ _BUDGET_S = 0.4  # for each figure
 
 
 def measure() -> Card:
-    """Raises NoGpuError, and CuPy's errors."""
+    """Return the current GPU's Card. Raises NoGpuError, and CuPy's errors."""
     facts = open_gpu().environment
     import cupy
 
@@ -62,7 +62,7 @@ def _launch_s(device: trials.Device) -> float:
 
 
 def _link_bytes_per_s(device: trials.Device, memory: Any) -> float:
-    """The faster direction, with pageable memory: that is what NumPy's arrays are in."""
+    """Return the rate in the faster direction, for pageable memory, which NumPy's arrays use."""
     host = memory.get()
     copies = (lambda: memory.set(host)), (lambda: memory.get(out=host))
     return float(memory.nbytes / min(trials.best_s(device, x, _BUDGET_S / 2) for x in copies))

@@ -1,15 +1,21 @@
-"""The trials behind `ceilings`. It runs as a script, and imports nothing of gpuprof's."""
+"""The trials behind `ceilings` and `calibration`: matrix products, and passes over memory."""
 
 import contextlib
 import functools
 import json
 import math
-import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .discovery import DEVICE_IS_TAKEN
+
+# The helper process answers so if the card is in exclusive-process mode, or if the program has
+# changed CUDA_VISIBLE_DEVICES since CUDA started.
+OUT_OF_REACH = "out of reach"
+
+_NO_DEVICE, _INVALID_DEVICE = 100, 101  # CUDA's error codes
 _KIB, _MIB = 2**10, 2**20
 _SHORTEST_SAMPLE_S = 2e-4  # long for the clock, and short enough to fit between interruptions
 _ROUNDS = 3  # a machine's speed wanders, so each rate is tried at several moments
@@ -38,7 +44,7 @@ def best_s(device: Device, work: Callable[[], object], budget_s: float) -> float
 
 
 def flops_per_s(device: Device, dtype: str, sides: Sequence[int], budget_s: float) -> float:
-    """The best over square products, up to the largest that the budget allows."""
+    """Return the best rate of square matrix products, trying larger ones as the budget allows."""
     xp, best = device.xp, 0.0
     for side in sides:
         flops = 2 * side**3
@@ -51,7 +57,7 @@ def flops_per_s(device: Device, dtype: str, sides: Sequence[int], budget_s: floa
 
 
 def bytes_per_s(device: Device, memory: Any, budget_s: float) -> float:
-    """The best over several ways to stream through `memory`: which wins depends on its size."""
+    """Return the best rate of several passes over `memory`. Which one wins depends on its size."""
     xp, whole = device.xp, memory.view("float32")
     half, third = whole.size // 128 * 64, whole.size // 192 * 64
     left, right = whole[:half], whole[half : 2 * half]
@@ -83,7 +89,8 @@ def run(
     for dtype in [*products] * _ROUNDS:
         products[dtype] = max(products[dtype], flops_per_s(device, dtype, sides, share_s))
     running = (time.process_time() - used_s) / (time.perf_counter() - started)
-    # What fits a cache also fits the next, so only the cost of a call makes it read slower.
+    # A smaller working set reads slower than a larger one only because of the cost of each call,
+    # so it is given the larger one's rate.
     rates = list(streams.values())
     return {
         **{f"{dtype}_flops_per_s": rate for dtype, rate in products.items()},
@@ -111,14 +118,14 @@ def on_cpu(threads: int) -> dict[str, Any]:
 
 
 def on_gpu(
-    name: str, sides: Sequence[int] = (2048, 4096, 8192), largest: int = 1024 * _MIB
+    pci_bus_id: str, sides: Sequence[int] = (2048, 4096, 8192), largest: int = 1024 * _MIB
 ) -> dict[str, Any]:
     import cupy
 
     runtime = cupy.cuda.runtime
-    indexes = range(runtime.getDeviceCount())
-    names = [runtime.getDeviceProperties(index)["name"].decode() for index in indexes]
-    with cupy.cuda.Device(names.index(name)) as gpu:
+    # This may run in the program's own process, whose memory pool must not grow.
+    own_pool = cupy.cuda.using_allocator(cupy.cuda.MemoryPool().malloc)
+    with cupy.cuda.Device(runtime.deviceGetByPCIBusId(pci_bus_id)) as gpu, own_pool:
         room = runtime.memGetInfo()[0] // 4  # the program still holds its own arrays
         # The pool keeps the float32 matrices beside the float64 ones.
         sides = [side for side in sides if 3 * (4 + 8) * side**2 <= room] or [256]
@@ -136,7 +143,7 @@ def _last_cache_bytes() -> int:
 
 
 def _free_bytes() -> int:
-    """Running out might get the program killed, rather than this process."""
+    """Return the free memory. If it ran out, the system might kill the program and not us."""
     limits = [4096 * _MIB]
     with contextlib.suppress(OSError, ValueError, IndexError):
         available = Path("/proc/meminfo").read_text().partition("MemAvailable:")[2]
@@ -148,7 +155,23 @@ def _free_bytes() -> int:
     return min(limits)
 
 
-if __name__ == "__main__":
-    request = json.loads(sys.argv[1])
-    sys.path[:0] = [folder for folder in request["folders"] if folder not in sys.path]
-    print(json.dumps(on_gpu(request["gpu"]) if request["gpu"] else on_cpu(request["threads"])))
+def _open_card(pci_bus_id: str) -> bool:
+    """Make the card current for good, since going back would open a context on device 0."""
+    from cupy.cuda import runtime
+
+    try:
+        runtime.setDevice(runtime.deviceGetByPCIBusId(pci_bus_id))
+        runtime.deviceSynchronize()
+    except runtime.CUDARuntimeError as error:
+        if error.status not in (DEVICE_IS_TAKEN, _NO_DEVICE, _INVALID_DEVICE):
+            raise
+        return False
+    return True
+
+
+def main(request: dict[str, Any]) -> None:
+    """Run in the helper process. The request holds the arguments of `on_cpu` or of `on_gpu`."""
+    if "threads" in request:
+        print(json.dumps(on_cpu(**request)))
+    else:
+        print(json.dumps(on_gpu(**request) if _open_card(**request) else OUT_OF_REACH))

@@ -4,17 +4,18 @@ import dataclasses
 import json
 import os
 import subprocess
-import sys
 import time
-from pathlib import Path
 from typing import Any, Literal
 
 from ..model import Ceilings, Environment, codec
-from . import machine_notes
+from ..util import helper_processes
+from ..util.interruptions import raise_if_the_programs
+from ..util.own_errors import comes_from_the_machine, report_own_error
+from . import ceiling_trials, machine_notes
 
 Side = Literal["cpu", "gpu"]
 
-_TRIALS = Path(__file__).with_name("ceiling_trials.py").absolute()
+_IF_THEY_FAIL = "the report lacks this machine's best rates"
 _METHOD = 1  # raise it when the trials change, so that old notes are dropped
 _TIME_LIMITS_S = {"cpu": 20, "gpu": 60}
 _BUSY_NOTE_LASTS_S = 3600  # rates from a busy machine are too low to keep for good
@@ -29,7 +30,7 @@ _settled: dict[str, Ceilings | None] = {}  # by conditions; None where measuring
 
 
 def with_ceilings(environment: Environment, may_measure: bool) -> Environment:
-    """Return a copy with the ceilings that are known. It raises nothing.
+    """Return a copy with the ceilings that are known. A failure to measure is no error.
 
     With `may_measure`, those that this machine has no note of are measured, in about a second.
     """
@@ -59,12 +60,18 @@ def _find(environment: Environment, side: Side, may_measure: bool) -> Ceilings |
 def measure(
     environment: Environment, side: Side, at_least: Ceilings | None = None
 ) -> Ceilings | str:
-    """Measure now, and remember the result. Return it, or else why there is none."""
+    """Measure now, and remember the result. Return it, or else why there is none.
+
+    No rate of the result is lower than the same rate in `at_least`.
+    """
     try:
         note = _run_trials(environment, side)
     except subprocess.TimeoutExpired:
         return f"no answer in {_TIME_LIMITS_S[side]} s"
-    except Exception as error:  # noqa: BLE001  the program may forbid or have replaced anything
+    except Exception as error:  # noqa: BLE001
+        raise_if_the_programs(error)
+        if not comes_from_the_machine(error):
+            report_own_error(error, _IF_THEY_FAIL)
         return str(error) or type(error).__name__
     if not (found := _decode(note)):
         return "the trials gave no rates"
@@ -79,38 +86,29 @@ def measure(
 
 def _conditions(environment: Environment, side: Side) -> str:
     if side == "gpu":
-        return repr((_METHOD, environment.gpu, environment.gpu_memory_bytes, environment.driver))
+        card = environment.gpu, environment.gpu_pci_bus_id, environment.gpu_memory_bytes
+        return repr((_METHOD, *card, environment.driver))
     blas = environment.blas, environment.blas_threads
     return repr((_METHOD, environment.cpu, environment.cpu_count, *blas, environment.numpy))
 
 
 def _run_trials(environment: Environment, side: Side) -> Any:
-    if getattr(sys, "frozen", False) or not sys.executable:  # it would start the program again
-        raise RuntimeError("there is no Python to start")
     settings = dict(os.environ)
     if environment.blas_threads:
         settings |= dict.fromkeys(_THREAD_SETTINGS, str(environment.blas_threads))
-    # Not the whole of sys.path: the program's own modules might shadow others, and so be run.
-    libraries = (sys.modules.get(name) for name in ("numpy", "cupy"))
-    folders = [str(Path(each.__file__).parents[1]) for each in libraries if each and each.__file__]
-    request = {
-        "gpu": environment.gpu if side == "gpu" else None,
-        "threads": min(environment.blas_threads or 1, environment.cpu_count or 1),
-        "folders": folders,
-    }
-    child = subprocess.run(
-        [sys.executable, "-P", str(_TRIALS), json.dumps(request)],
-        env=settings,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        timeout=_TIME_LIMITS_S[side],
+    request: dict[str, Any] = {"pci_bus_id": environment.gpu_pci_bus_id}
+    if side == "cpu":
+        request = {"threads": min(environment.blas_threads or 1, environment.cpu_count or 1)}
+    child = helper_processes.run(
+        ceiling_trials.__name__, request, _IF_THEY_FAIL, _TIME_LIMITS_S[side], settings
     )
     if child.returncode:
-        last_words = "".join(child.stderr.strip().splitlines()[-1:])[:160]
-        raise RuntimeError(last_words or f"exit code {child.returncode}")
-    return json.loads(child.stdout.splitlines()[-1])
+        reason = helper_processes.last_words(child.stderr, child.returncode)
+        raise helper_processes.HelperError(reason)
+    note = json.loads(child.stdout.splitlines()[-1])
+    if note == ceiling_trials.OUT_OF_REACH:  # Only this process can use the card.
+        return ceiling_trials.on_gpu(**request)
+    return note
 
 
 def _decode(note: Any) -> Ceilings | None:

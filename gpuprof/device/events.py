@@ -156,6 +156,7 @@ def facts_of(device: int) -> dict[str, Any]:
         "cuda": _dotted(runtime.runtimeGetVersion()),
         "driver": _driver(),
         "gpu_memory_bytes": properties["totalGlobalMem"],
+        "gpu_pci_bus_id": runtime.deviceGetPCIBusId(device),
     }
 
 

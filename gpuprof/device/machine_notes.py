@@ -31,7 +31,7 @@ def recall(subject: str, conditions: object) -> Any:
 
 
 def remember(subject: str, conditions: object, note: Any) -> None:
-    """Failing to is no error: the finding is only made again."""
+    """Save a note. If the folder cannot be written, the next process measures again."""
     path = _path(subject, conditions)
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)

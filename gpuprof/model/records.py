@@ -162,6 +162,7 @@ class Environment:
     cuda: str | None = None  # the runtime's version
     driver: str | None = None
     gpu_memory_bytes: int | None = None
+    gpu_pci_bus_id: str | None = None  # A machine's cards often share a name, but never this.
     cpu_ceilings: Ceilings | None = None
     gpu_ceilings: Ceilings | None = None
 

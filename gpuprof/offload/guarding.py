@@ -10,6 +10,7 @@ from typing import Any
 from ..capture import _core, user_code
 from ..capture.places import Frame, frame_in
 from ..capture.sites import Site, SiteDirectory, region_path
+from ..device.discovery import GpuIdentity
 from ..device.gpu import Gpu
 from ..errors import DataLostError
 from ..model import FROM_DEVICE
@@ -27,8 +28,12 @@ _GPU_LIBRARIES = frozenset(
 )
 
 
-def why_eager(gpu: Gpu, is_asked_for: bool) -> str | None:
-    """Return None if the guard may be used. The first call on a machine runs the self-test."""
+def why_eager(gpu: GpuIdentity, is_asked_for: bool) -> str | None:
+    """Return why the guard cannot be used, or None if it can.
+
+    The first call on a machine runs the self-test. Call it before `open_gpu`, because a card in
+    exclusive-process mode admits the test's process only while this one has no context.
+    """
     if is_asked_for or os.environ.get("GPUPROF_EAGER", "0") not in ("", "0"):
         return "that was asked for"
     if not EXISTS:

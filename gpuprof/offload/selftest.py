@@ -18,59 +18,54 @@ import numpy as np
 
 from ..capture import _core
 from ..device import machine_notes
-from ..device.discovery import summarise
-from ..device.gpu import Gpu
+from ..device.discovery import DEVICE_IS_TAKEN, GpuIdentity, summarise
+from ..util import helper_processes
 from . import _memory
 
 _TIME_LIMIT_S = 90
-_BOOTSTRAP = f"import sys; sys.path[:] = sys.argv[2:]; import {__name__} as test; test.main()"
+_BEGAN, _PASSED = "began", "passed"  # The child prints these as it goes.
 
 
 @functools.cache
-def problem(gpu: Gpu) -> str | None:
-    """Return what is wrong, if anything. The answer is kept for this device, driver and build."""
+def problem(gpu: GpuIdentity) -> str | None:
+    """Return what is wrong, if anything. The answer is kept for this card, driver and build."""
     note = machine_notes.recall("guard", _conditions(gpu))
     if isinstance(note, dict) and isinstance(note.get("problem", 0), str | None):
         return str(note["problem"]) if note["problem"] else None
     return run(gpu)
 
 
-def run(gpu: Gpu) -> str | None:
-    """Do the test now, and remember its outcome."""
-    command = [sys.executable, "-c", _BOOTSTRAP, str(gpu.id), *map(str, sys.path)]
+def run(gpu: GpuIdentity) -> str | None:
+    """Run the test now. Its outcome is remembered only if the child got as far as the guard.
+
+    Call this before the process has a context: in exclusive-process mode the child then gets none.
+    """
     try:
-        child = subprocess.run(
-            command,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_TIME_LIMIT_S,
-        )
+        child = helper_processes.run(__name__, gpu.pci_bus_id, "GPU runs are eager", _TIME_LIMIT_S)
     except subprocess.TimeoutExpired as expired:
         found: str | None = f"no answer in {_TIME_LIMIT_S} s"
         if not expired.stdout:
             return found
-    except OSError as error:
+    except helper_processes.HelperError as error:
         return summarise(error)
     else:
-        last_words = "".join(child.stderr.strip().splitlines()[-1:])[:160]
-        if child.returncode and "began" not in child.stdout:  # the device may only be busy
-            return last_words or "it could not start"
         if child.returncode == -signal.SIGINT:
             return "it was interrupted"
+        last_words = helper_processes.last_words(child.stderr, child.returncode)
         ending = signal.strsignal(-child.returncode) if child.returncode < 0 else last_words
-        found = None if "passed" in child.stdout else ending or "it ended early"
+        if _BEGAN not in child.stdout:
+            return ending
+        found = None if _PASSED in child.stdout else ending
     machine_notes.remember("guard", _conditions(gpu), {"problem": found})
     return found
 
 
-def _conditions(gpu: Gpu) -> list[object]:
+def _conditions(gpu: GpuIdentity) -> list[object]:
     driver = ""
     with contextlib.suppress(OSError):
         driver = Path("/proc/driver/nvidia/version").read_text()
     return [
-        gpu.environment["gpu"],
+        *gpu,
         cupy.cuda.runtime.driverGetVersion(),
         driver,
         platform.release(),
@@ -83,14 +78,20 @@ def _conditions(gpu: Gpu) -> list[object]:
 # ---- in the child ----
 
 
-def main() -> None:
-    cupy.cuda.Device(int(sys.argv[1])).use()
+def main(pci_bus_id: str) -> None:
     expected = np.arange(100_000.0)
-    on_device = cupy.asarray(expected, blocking=True)
-    print("began", flush=True)
+    try:
+        device = cupy.cuda.runtime.deviceGetByPCIBusId(pci_bus_id)
+        cupy.cuda.Device(device).use()
+        on_device = cupy.asarray(expected, blocking=True)
+    except cupy.cuda.runtime.CUDARuntimeError as error:
+        if error.status != DEVICE_IS_TAKEN:
+            raise
+        sys.exit("the GPU is in exclusive-process mode and in use: run gpuprof doctor on it once")
+    print(_BEGAN, flush=True)
     _core.attach_numpy()
     _core.set_observer(_memory.observer)
-    _memory.start_guard(int(sys.argv[1]))
+    _memory.start_guard(device)
     for read in _by_a_fault, _by_a_new_thread, _by_a_system_call, _by_a_fork, _past_faulthandler:
         layout = expected.shape, expected.strides, expected.dtype
         source = on_device, on_device.data, on_device.data.ptr
@@ -98,7 +99,7 @@ def main() -> None:
         if not made or read(made[0]) != expected.tobytes():
             sys.exit(f"wrong data {read.__name__.replace('_', ' ').strip()}")
     _memory.stop_guard(False)
-    print("passed", flush=True)
+    print(_PASSED, flush=True)
 
 
 def _by_a_fault(array: np.ndarray) -> bytes:
@@ -106,7 +107,7 @@ def _by_a_fault(array: np.ndarray) -> bytes:
 
 
 def _by_a_new_thread(array: np.ndarray) -> bytes:
-    """One that CUDA has never seen, and that does not hold the GIL."""
+    """Read on a thread that CUDA has never seen, and that does not hold the GIL."""
     copy = ctypes.create_string_buffer(array.nbytes)
     arguments = copy, _memory.address_of(array), array.nbytes
     thread = threading.Thread(target=ctypes.memmove, args=arguments)

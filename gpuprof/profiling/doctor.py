@@ -10,7 +10,7 @@ from typing import Literal
 
 from ..capture.recorder import recorder
 from ..device import ceilings, host
-from ..device.discovery import open_gpu, summarise
+from ..device.discovery import find_gpu, open_gpu, summarise
 from ..errors import GpuprofError, NoGpuError
 from ..model import Ceilings, Check
 from ..version import __version__
@@ -45,6 +45,7 @@ def doctor() -> list[Finding]:
         _hooks(),
     ]
     try:
+        guard = _guard()  # first, since its process may need the card to itself
         facts = open_gpu().environment
     except NoGpuError as error:
         return [*findings, Finding("GPU", "absent", str(error)), *_hook_points()]
@@ -54,7 +55,7 @@ def doctor() -> list[Finding]:
     if not facts["emulated"]:
         measured = ceilings.measure(dataclasses.replace(environment, **facts), "gpu")
         findings.append(_rates("GPU rates", measured, "it streams"))
-    trials = {"Timer": _timer, "Guard": _guard, "Offload": _offload, "Watching": _watching}
+    trials = {"Timer": _timer, "Guard": lambda: guard, "Offload": _offload, "Watching": _watching}
     for subject, trial in trials.items():
         try:
             findings.append(trial())
@@ -108,12 +109,13 @@ def _timer() -> Finding:
 
 def _guard() -> Finding:
     """Without the guard a GPU run is only slower, so that is no fault."""
+    gpu = find_gpu()
     from ..offload import guarding, selftest
 
     if guarding.EXISTS:
-        selftest.run(open_gpu())  # afresh, in case a remembered failure has been mended
+        selftest.run(gpu)  # afresh, in case a remembered failure has been mended
         selftest.problem.cache_clear()
-    if reason := guarding.why_eager(open_gpu(), is_asked_for=False):
+    if reason := guarding.why_eager(gpu, is_asked_for=False):
         return Finding("Guard", "absent", f"GPU runs are eager, because {reason}")
     return Finding("Guard", "ok", "results can stay on the device until the host touches them")
 

@@ -20,7 +20,7 @@ from ..capture.recorder import paused, recorder
 from ..capture.tally import Tally
 from ..device import host
 from ..device.ceilings import with_ceilings
-from ..device.discovery import open_gpu
+from ..device.discovery import find_gpu, open_gpu
 from ..errors import GpuprofError
 from ..model import Check, ProfileRecord, Totals
 from ..model.merge import add_totals
@@ -221,10 +221,11 @@ class Profiler(Profile):
     def _open_gpu(self) -> Totals:
         """Not under the recorder's lock: it imports, and so may the lock's holder."""
         started = time.perf_counter()
-        gpu = open_gpu()
+        gpu = find_gpu()
         from ..offload import dispatcher, guarding  # noqa: F401
 
         self._eager_reason = guarding.why_eager(gpu, self._eager)
+        open_gpu()  # after the self-test, whose process may need the card to itself
         seconds = time.perf_counter() - started
         if seconds < _NO_START_UP_S:
             return Totals()

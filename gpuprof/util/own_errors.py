@@ -1,10 +1,30 @@
 """Makes a bug in gpuprof visible, without letting it stop the user's program."""
 
+import json
 import os
+import sys
 import traceback
 import warnings
+from typing import NamedTuple
+
+from ..errors import GpuprofError
+
+_FORWARDED = "gpuprof-bug: "  # starts a line on a helper process's standard error
 
 _reported: set[tuple[str, int]] = set()  # the lines whose errors have been shown
+_is_helper = False
+
+
+class HelperBugError(Exception):
+    """A helper process met a bug while GPUPROF_DEBUG=raise. The message is its traceback."""
+
+
+class _Bug(NamedTuple):
+    file: str
+    line: int
+    summary: str
+    traceback: str
+    consequence: str
 
 
 def report_own_error(error: Exception, consequence: str) -> None:
@@ -13,19 +33,61 @@ def report_own_error(error: Exception, consequence: str) -> None:
     With GPUPROF_DEBUG=1 the warning has the traceback. With GPUPROF_DEBUG=raise, which the tests
     set, the error is raised.
     """
-    debug = os.environ.get("GPUPROF_DEBUG", "")
-    if debug == "raise":
+    if os.environ.get("GPUPROF_DEBUG") == "raise" and not _is_helper:
         raise error
-    places = [(f.f_code.co_filename, line) for f, line in traceback.walk_tb(error.__traceback__)]
-    place = places[-1] if places else (__file__, 0)
-    if place in _reported:
+    place = _place_of(error)
+    if place in _reported:  # It may fail for every op, and a traceback is slow to format.
         return
-    _reported.add(place)
     summary = f"{type(error).__name__}: {error}".partition("\n")[0]
-    message = f"gpuprof has a bug ({summary}), so {consequence}."
-    if debug in ("", "0"):
+    bug = _Bug(*place, summary, "".join(traceback.format_exception(error)), consequence)
+    if _is_helper:
+        print(f"\n{_FORWARDED}{json.dumps(bug)}", file=sys.stderr, flush=True)
+    else:
+        _show(bug)
+
+
+def comes_from_the_machine(error: Exception) -> bool:
+    """Return whether an error in starting or using a library can arise without any bug of ours.
+
+    CUDA's errors are RuntimeErrors, and so are those of a library that CuPy cannot find.
+    """
+    expected = RuntimeError | OSError | MemoryError | ImportError | GpuprofError
+    return isinstance(error, expected) or type(error).__module__.startswith("cupy")
+
+
+def forward_to_parent() -> None:
+    """In a helper process, whose output nobody sees, leave all reporting to the parent."""
+    global _is_helper
+    _is_helper = True
+
+
+def report_forwarded(helpers_stderr: str) -> bool:
+    """Report the bugs that a helper process met, and return whether there were any."""
+    lines = [line for line in helpers_stderr.splitlines() if line.startswith(_FORWARDED)]
+    for line in lines:
+        bug = _Bug(*json.loads(line.removeprefix(_FORWARDED)))
+        if os.environ.get("GPUPROF_DEBUG") == "raise":
+            raise HelperBugError(bug.traceback)
+        if (bug.file, bug.line) not in _reported:
+            _show(bug)
+    return bool(lines)
+
+
+def _place_of(error: Exception) -> tuple[str, int]:
+    """Return gpuprof's innermost line, since one line of a library can fail for many callers."""
+    frames = list(traceback.walk_tb(error.__traceback__))
+    ours = [each for each in frames if str(each[0].f_globals.get("__name__")).startswith("gpuprof")]
+    for frame, line in (ours or frames)[-1:]:
+        return frame.f_code.co_filename, line
+    return __file__, 0
+
+
+def _show(bug: _Bug) -> None:
+    _reported.add((bug.file, bug.line))
+    message = f"gpuprof has a bug ({bug.summary}), so {bug.consequence}."
+    if os.environ.get("GPUPROF_DEBUG", "0") in ("", "0"):
         message += " Set GPUPROF_DEBUG=1 for the traceback."
     else:
-        message += "\n" + "".join(traceback.format_exception(error))
-    # It is shown and not issued, because the program's warning filters are meant for its own.
-    warnings.showwarning(message, RuntimeWarning, *place, line="")
+        message += "\n" + bug.traceback
+    # warnings.warn would obey the program's filters, which could hide this or raise it.
+    warnings.showwarning(message, RuntimeWarning, bug.file, bug.line, line="")

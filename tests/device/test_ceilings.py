@@ -104,7 +104,14 @@ def test_each_thread_count_is_measured_once(here, children):
 
 
 @pytest.mark.parametrize(
-    "reply", [OSError("no"), subprocess.TimeoutExpired("python", 1), [], {"bandwidths": []}]
+    "reply",
+    [
+        OSError("no"),
+        AssertionError("the program's own tests forbid new processes"),
+        subprocess.TimeoutExpired("python", 1),
+        [],
+        {"bandwidths": []},
+    ],
 )
 def test_a_failure_is_not_retried_in_that_process(here, children, reply):
     children.reply = reply
@@ -147,8 +154,28 @@ def test_only_a_real_gpu_has_ceilings(here, children, emulated):
     assert (found.gpu_ceilings is None, len(children)) == (emulated, 2 - emulated)
 
 
+def test_two_cards_of_one_name_are_measured_apart(here, children):
+    for card in "0000:01:00.0", "0000:02:00.0", "0000:01:00.0":
+        ceilings._settled.clear()
+        on_card = dataclasses.replace(here, numpy=None, gpu="A", gpu_pci_bus_id=card)
+        assert ceilings.with_ceilings(on_card, True).gpu_ceilings
+    assert len(children) == 2
+
+
+def test_a_bug_of_ours_is_reported_and_the_profile_survives(here, children, monkeypatch):
+    monkeypatch.setattr(ceilings.helper_processes, "command", None)
+    with pytest.raises(TypeError):
+        in_a_new_process(here)
+    monkeypatch.delenv("GPUPROF_DEBUG")
+    with pytest.warns(RuntimeWarning, match="has a bug .TypeError.* lacks this machine's best"):
+        assert in_a_new_process(here) is None
+
+
 @pytest.mark.gpu
-def test_the_gpu_trials_run(cp):
-    name = cp.cuda.runtime.getDeviceProperties(0)["name"].decode()
-    found = ceilings._decode(ceiling_trials.on_gpu(name, sides=(8, 16), largest=2**18))
+def test_the_gpu_trials_run_and_leave_the_programs_pool_alone(cp):
+    card, pool = cp.cuda.Device().pci_bus_id, cp.get_default_memory_pool()
+    pool.free_all_blocks()
+    held = pool.total_bytes()
+    found = ceilings._decode(ceiling_trials.on_gpu(card, sides=(8, 16), largest=2**18))
     assert [each.working_set_bytes for each in found.bandwidths] == [4**n for n in range(5, 10)]
+    assert pool.total_bytes() == held
