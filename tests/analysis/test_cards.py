@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from support import NO_GPU, cli
+from support import NO_GPU, cli, cli_in_process
 from support.records import apply, profile, words
 
 import gpuprof
@@ -54,25 +54,36 @@ def test_a_bad_file(tmp_path, content, reason):
     [
         ("compare --card v9 program.py", "unknown card 'v9': give t4, rtx4090, a100, h100, or"),
         ("compare --card gone.json program.py", "cannot read the card gone.json: No such file"),
-        ("calibrate -o card.json", "GPU"),
         ("calibrate -o card.txt", "its ending must be .json"),
         ("calibrate -o gone/card.json", "its folder does not exist"),
     ],
 )
 def test_errors_are_one_line_and_come_before_any_run(tmp_path, command, reason):
     (tmp_path / "program.py").write_text(PROGRAM)
-    done = cli(*command.split(), cwd=tmp_path, env=NO_GPU)
+    done = cli_in_process(*command.split(), cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert reason in done.stderr
     assert not list(tmp_path.glob("card.*"))
 
 
+def test_calibrating_with_no_gpu_is_a_one_line_error(tmp_path):
+    done = cli("calibrate", "-o", "card.json", cwd=tmp_path, env=NO_GPU)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert "GPU" in done.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_compare_without_a_gpu_saves_an_estimate_that_report_can_redo(script, tmp_path):
     saved = tmp_path / "both.json"
-    assert cli("compare", "--card", "t4", "-o", saved, script(PROGRAM), env=NO_GPU).returncode == 0
+    assert (
+        cli_in_process(
+            "compare", "--card", "t4", "-o", saved, script(PROGRAM), env=NO_GPU
+        ).returncode
+        == 0
+    )
     data = json.loads(saved.read_text())
     assert (data["gpu"], data["estimate"]["card"]["name"]) == (None, "NVIDIA T4")
-    text = cli("report", "--card", "h100", saved).stdout
+    text = cli_in_process("report", "--card", "h100", saved).stdout
     assert text.startswith("ESTIMATE, best case, for NVIDIA H100")
     assert f"No GPU run: {data['no_gpu_reason']}" in words(text)
 
@@ -87,6 +98,6 @@ def test_calibrate_writes_a_card_that_report_takes(tmp_path):
     with gpuprof.profile() as run:
         exec(PROGRAM, {})
     run.save(tmp_path / "run.json")
-    text = words(cli("report", "--card", path, tmp_path / "run.json").stdout)
+    text = words(cli_in_process("report", "--card", path, tmp_path / "run.json").stdout)
     assert card.name in text
     assert ("not a GPU's" in text) == card.emulated

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support import cli
+from support import cli, cli_in_process
 from support.records import apply, comparison, profile, record, transfer
 
 import gpuprof
@@ -221,7 +221,7 @@ def saved(tmp_path):
     ],
 )
 def test_exit_codes(saved, words, code, said):
-    done = cli("diff", *words.split(), cwd=saved)
+    done = cli_in_process("diff", *words.split(), cwd=saved)
     assert (done.returncode, done.stderr.count("\n"), bool(done.stdout)) == (code, 1, code != 2)
     assert said in done.stderr
 
@@ -230,7 +230,7 @@ def test_output_files(saved, monkeypatch):
     monkeypatch.chdir(saved)
     found = gpuprof.diff("a.json", "b.json")
     for name in "d.txt", "d.json":
-        done = cli("diff", "a.json", "b.json", "-o", name)
+        done = cli_in_process("diff", "a.json", "b.json", "-o", name)
         assert (done.returncode, done.stdout) == (0, "")
     assert (saved / "d.txt").read_text() == f"{found.summary(width=100)}\n"
     data = json.loads((saved / "d.json").read_text())

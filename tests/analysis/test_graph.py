@@ -78,14 +78,16 @@ def test_a_cut_tree_keeps_its_totals():
 
 
 @pytest.mark.parametrize("is_cyclic", [False, True])
-def test_fifty_thousand_applies_deep(is_cyclic):
+@pytest.mark.parametrize("depth", [5000, pytest.param(50_000, marks=pytest.mark.slow)])
+def test_a_graph_far_deeper_than_the_recursion_limit(depth, is_cyclic):
     ladder = [apply("exp", 1, line=0)]
-    for line in range(1, 50_000):
+    for line in range(1, depth):
         ladder.append(after(*ladder[-2:], line=line))
-        ladder[-2].producers += (ladder[-1].id,) * is_cyclic
+        if is_cyclic:
+            ladder[-2].producers += (ladder[-1].id,)
     result = profile(*ladder)
     (root,) = result.graph
-    assert root.cumulative_s == 50_000
-    assert sum(1 for _ in root.walk()) == 50_000
+    assert root.cumulative_s == depth
+    assert sum(1 for _ in root.walk()) == depth
     assert len(repr(root)) < 2000
     assert len(section(result.summary(show="all"), "Graph").splitlines()) < 40

@@ -2,7 +2,6 @@
 
 import concurrent.futures
 import threading
-import time
 import types
 
 import numpy as np
@@ -10,7 +9,7 @@ import pytest
 import scipy.special
 import scipy.stats
 from numpy import zeros
-from support import assert_adds_up, calls, next_line, only
+from support import Stopwatch, assert_adds_up, assert_between, calls, next_line, only
 
 import gpuprof
 from gpuprof.ops import OPS, describe
@@ -260,12 +259,12 @@ def test_user_code_run_by_an_op_is_not_hidden(op, run):
     def callback(_):
         return np.sin(big)[0]
 
-    with gpuprof.profile() as p:
+    with Stopwatch() as around, gpuprof.profile() as p, Stopwatch() as inside:
         run(callback, np.ones((3, 2)))
     assert (calls(p)["sin"], calls(p)[op]) == (3, 1)
     # Were the inner time also left in the outer op, the rows would exceed the total.
     assert sum(apply.time_s for apply in p.applies) == pytest.approx(p.totals.ops_s)
-    assert_adds_up(p.totals)
+    assert_adds_up(p.totals, inside, around)
 
 
 def test_all_threads():
@@ -305,15 +304,16 @@ def test_profiles_come_and_go_while_other_threads_compute():
 
 
 def test_time_lands_in_the_right_account():
-    started = time.perf_counter()
-    with gpuprof.profile() as p:
-        np.fromiter((time.sleep(0.05) or 1 for _ in range(1)), float)
-        time.sleep(0.1)
-    elapsed = time.perf_counter() - started
-    assert 0.05 <= only(p, "fromiter").time_s == pytest.approx(p.totals.ops_s)
-    assert 0.099 <= p.totals.outside_s < p.totals.wall_s <= elapsed
-    assert p.totals.profiler_s > 0
-    assert_adds_up(p.totals)
+    in_op, outside = Stopwatch(), Stopwatch()
+    with Stopwatch() as around, gpuprof.profile() as p, Stopwatch() as inside:
+        with Stopwatch() as around_op:
+            np.fromiter((in_op.sleep(0.02) or 1 for _ in range(1)), float)
+        outside.sleep(0.04)
+    assert_between(in_op.seconds, only(p, "fromiter").time_s, around_op.seconds)
+    assert p.totals.ops_s == pytest.approx(only(p, "fromiter").time_s)
+    assert_between(outside.seconds, p.totals.outside_s, around.seconds - in_op.seconds)
+    assert_between(1e-9, p.totals.profiler_s, around.seconds - in_op.seconds - outside.seconds)
+    assert_adds_up(p.totals, inside, around)
 
 
 def test_peak_memory():

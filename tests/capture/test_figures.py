@@ -1,10 +1,10 @@
 """The figures of one Apply beyond its time: memory, work, shapes and the spread of its calls."""
 
-import time
+import statistics
 
 import numpy as np
 import pytest
-from support import next_line, only
+from support import Stopwatch, assert_between, next_line, only
 
 import gpuprof
 
@@ -86,16 +86,24 @@ def test_the_range_of_shapes_and_the_strides(run):
     assert (ones.smallest[0].shape, ones.largest[0].shape) == ((1,), (5,))
 
 
-@pytest.mark.parametrize("repeats", [1, 30])
+@pytest.mark.parametrize("repeats", [1, 31])
 @pytest.mark.parametrize("one_entry", [True, False])
 def test_the_first_call_is_apart_from_the_spread(repeats, one_entry):
-    nap, profile = np.frompyfunc(time.sleep, 1, 1), gpuprof.profile()
-    call = profile(lambda seconds: nap(seconds))
+    inside, around = Stopwatch(), Stopwatch()
+    nap, profile = np.frompyfunc(inside.sleep, 1, 1), gpuprof.profile()
+
+    @profile
+    def call(seconds):
+        with around:
+            nap(seconds)
+
     with profile if one_entry else gpuprof.region("none"):
-        for seconds in [0.3, *[0.002, 0, 0.002] * repeats, 0.1, 0.002]:
+        for seconds in [0.04, *[0.001, 0, 0.001] * repeats, 0.02, 0.001]:
             call(seconds)
     (row,) = profile.applies
-    assert row.min_s < 0.002 <= row.median_s < 0.1 <= row.max_s < 0.3 <= row.first_s
+    assert_between(inside.laps[0], row.first_s, around.laps[0])
+    for figure, summarise in (row.min_s, min), (row.median_s, statistics.median), (row.max_s, max):
+        assert_between(summarise(inside.laps[1:]), figure, summarise(around.laps[1:]))
 
 
 def test_the_peak_and_its_line_follow_realloc():

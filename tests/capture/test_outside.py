@@ -13,7 +13,7 @@ import scipy.fft
 import scipy.linalg
 import scipy.ndimage
 import scipy.sparse.linalg
-from support import assert_adds_up, calls, next_line, only, python
+from support import Stopwatch, assert_adds_up, calls, next_line, only, python
 
 import gpuprof
 
@@ -149,14 +149,14 @@ def test_a_numba_function_is_an_op_with_its_compiling_apart():
         return x[1:] + x[:-1]
 
     x = np.ones(10)
-    with gpuprof.profile() as p:
+    with Stopwatch() as around, gpuprof.profile() as p, Stopwatch() as inside:
         assert [list(smooth(x).shape) for _ in range(3)] == [[9]] * 3
     row = only(p, "smooth")
     assert calls(p) == {"smooth": 3}
     assert (row.op_class, row.compile_s) == ("Kernel", pytest.approx(p.totals.compile_s))
     assert (row.storage, row.created_bytes, row.implementation) == ("created", 3 * 72, "numba")
     assert row.compile_s > 5 * row.time_s
-    assert_adds_up(p.totals)
+    assert_adds_up(p.totals, inside, around)
     assert not numba.core.event._registered["numba:compiler_lock"]
 
 
@@ -171,6 +171,7 @@ def test_a_scipy_program_leaves_no_time_unexplained(script):
     """)
     profile = gpuprof.run(path)
     totals = profile.totals
+    assert_adds_up(totals)
     assert totals.ops_s + seconds(outside(profile)) > 0.95 * (totals.wall_s - totals.profiler_s)
 
 

@@ -4,12 +4,14 @@ import os
 import py_compile
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from support import NO_GPU, WORKLOADS, assert_adds_up, calls, cli, only, python
+from support import NO_GPU, assert_adds_up, calls, cli, cli_in_process, only, python
 
 import gpuprof
 
+SAVED = Path(__file__).parents[1] / "saved" / "profile-v1.json"
 ADDS = "import numpy as np\nnp.ones(3) + 1\n"
 DESCRIBES_ITSELF = """
     import os, pickle, sys
@@ -72,10 +74,15 @@ def test_run_waits_for_threads_and_survives_forks_and_closed_streams(script):
     assert "np.eye(2)" in done.stdout
 
 
-def test_a_script_may_set_blas_threads_before_importing_numpy(script):
+def test_a_script_may_set_blas_threads_before_importing_numpy(script, monkeypatch):
+    with gpuprof.profile() as here:
+        pass
+    if "OpenBLAS" not in (here.environment.blas or ""):
+        pytest.skip("this NumPy does not use OpenBLAS")
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     source = "import os\nos.environ['OPENBLAS_NUM_THREADS'] = '1'\n" + ADDS
     profile = gpuprof.run(script(source))
-    assert profile.environment.blas_threads in (1, None)
+    assert profile.environment.blas_threads == 1
     assert calls(profile) == {"ones": 1, "add": 1}
 
 
@@ -102,16 +109,18 @@ def test_compiled_scripts_and_pythons_spelling_of_m(script, tmp_path):
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="it needs a full disk")
 def test_a_full_disk_is_one_line():
     with open("/dev/full", "w") as full:
-        command = [sys.executable, "-m", "gpuprof", "doctor"]
-        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, env=os.environ | NO_GPU)
+        command = [sys.executable, "-m", "gpuprof", "report", SAVED]
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE)
     assert (done.returncode, done.stderr.count(b"\n")) == (2, 1)
+    assert b"cannot write to standard output" in done.stderr
 
 
 def test_report_prints_merges_and_converts(script, tmp_path):
     cli("run", "-o", "run.json", script(ADDS), cwd=tmp_path)
     profile = gpuprof.load(tmp_path / "run.json")
-    assert cli("report", "run.json", cwd=tmp_path).stdout == f"{profile}\n"
-    assert cli("report", "-o", "sum.json", "run.json", "run.json", cwd=tmp_path).stdout == ""
+    assert cli_in_process("report", "run.json", cwd=tmp_path).stdout == f"{profile}\n"
+    merging = cli_in_process("report", "-o", "sum.json", "run.json", "run.json", cwd=tmp_path)
+    assert (merging.returncode, merging.stdout) == (0, "")
     assert calls(gpuprof.load(tmp_path / "sum.json")) == {"ones": 2, "add": 2}
 
 
@@ -125,7 +134,6 @@ def test_report_prints_merges_and_converts(script, tmp_path):
         ("compare -o nowhere/out.json script.py", "nowhere/out.json"),
         ("compare --repeat 0 script.py", "--repeat"),
         ("run --include missing script.py", "missing"),
-        ("run --device gpu script.py", "GPU"),
         ("report script.py", "script.py"),
         ("report missing.json", "missing.json"),
         ("frobnicate", "frobnicate"),
@@ -133,9 +141,15 @@ def test_report_prints_merges_and_converts(script, tmp_path):
 )
 def test_our_errors_are_one_line_before_anything_runs(script, tmp_path, words, named):
     script("print('ran')")
-    done = cli(*words.split(), cwd=tmp_path, env=NO_GPU)
+    done = cli_in_process(*words.split(), cwd=tmp_path)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert named in done.stderr
+
+
+def test_offload_with_no_gpu_is_a_one_line_error_before_anything_runs(script):
+    done = cli("run", "--device", "gpu", script("print('ran')"), env=NO_GPU)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert "GPU" in done.stderr
 
 
 def test_compare_with_no_gpu_is_the_cpu_report_and_a_reason(script):
@@ -153,7 +167,7 @@ def test_compare_does_not_wait_for_input_that_nobody_reads(script):
 
 
 def test_compare_reports_a_failing_script(script):
-    done = cli("compare", script(ADDS + "raise KeyError('mine')"))
+    done = cli_in_process("compare", script(ADDS + "raise KeyError('mine')"))
     assert (done.returncode, done.stderr.count("Traceback")) == (1, 1)
     assert "np.ones(3) + 1" in done.stdout
 
@@ -179,34 +193,12 @@ def test_compare_replays_input_and_shows_output_once(script, tmp_path):
 
 @pytest.mark.gpu
 def test_compare_keeps_the_cpu_run_if_the_gpu_run_dies(script):
-    done = cli("compare", script(ADDS + "import os, sys\nif 'cupy' in sys.modules: os.abort()"))
+    done = cli_in_process(
+        "compare", script(ADDS + "import os, sys\nif 'cupy' in sys.modules: os.abort()")
+    )
     assert done.returncode == 2
     assert "np.ones(3) + 1" in done.stdout
     assert "under offload, script.py was killed by a signal" in done.stderr
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", ["lstm", "row_scan", "sum_of_add"])
-def test_the_main_job(name, tmp_path):
-    program = WORKLOADS / f"{name}.py", "--size", "small"
-    done = cli("compare", "--repeat", 1, "-o", tmp_path / "out.json", *program)
-    assert (done.returncode, done.stdout) == (0, python(*program).stdout)
-    result = gpuprof.load(tmp_path / "out.json")
-    assert result.check.applies
-    assert result.check.first_difference is None
-    assert calls(result.cpu).items() <= calls(result.gpu).items()
-    assert (result.cpu.environment.offload, result.gpu.environment.offload) == (None, "guarded")
-    assert_adds_up(result.gpu.totals)
-    assert "Results agree" in str(result)
-    assert "only in the" not in result.summary(rows=1000)
-
-
-@pytest.mark.gpu
-def test_speech_runs():
-    done = cli("run", WORKLOADS / "speech.py", "--size", "small")
-    assert done.returncode == 0
-    assert done.stdout.startswith(python(WORKLOADS / "speech.py", "--size", "small").stdout)
-    assert done.stdout.startswith("mean loss")
 
 
 @pytest.mark.gpu

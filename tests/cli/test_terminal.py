@@ -7,8 +7,9 @@ import re
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from support import cli
+from support import cli_in_process
 
 import gpuprof
 
@@ -34,9 +35,11 @@ def on_a_terminal(*args, **env):
     return output.decode().replace("\r\n", "\n")
 
 
-def test_colour_only_on_a_terminal_and_never_with_no_color(program, tmp_path):
-    cli("run", "-o", saved := tmp_path / "run.json", program)
-    plain, painted = cli("report", saved).stdout, on_a_terminal("report", saved)
+def test_colour_only_on_a_terminal_and_never_with_no_color(tmp_path):
+    with gpuprof.profile() as profile:
+        np.ones(3) + 1
+    profile.save(saved := tmp_path / "run.json")
+    plain, painted = cli_in_process("report", saved).stdout, on_a_terminal("report", saved)
     assert "\x1b" not in plain
     assert all(f"\x1b[1m{title}\x1b[0m\n" in painted for title in ("Class", "Ops", "Apply"))
     assert re.sub(r"\x1b\[[\d;]*m", "", painted) == plain
@@ -51,11 +54,13 @@ def test_a_comparison_shows_its_progress_on_a_terminal(program):
 
 @pytest.mark.parametrize("command", ["run", "compare", "report", "diff", "calibrate", "doctor"])
 def test_each_commands_help_has_an_example(command):
-    assert f"  gpuprof {command}" in cli(command, "--help").stdout.partition("example")[2]
+    assert (
+        f"  gpuprof {command}" in cli_in_process(command, "--help").stdout.partition("example")[2]
+    )
 
 
 def test_the_version():
-    assert cli("--version").stdout == f"gpuprof {gpuprof.__version__}\n"
+    assert cli_in_process("--version").stdout == f"gpuprof {gpuprof.__version__}\n"
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["--version"], ["run", "PROGRAM"]])

@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import NO_GPU, cli, python
+from support import NO_GPU, cli, cli_in_process, python
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = sorted([*ROOT.glob("README.md"), *ROOT.glob("docs/*.md")])
@@ -17,7 +17,7 @@ EXAMPLES = [
 ]
 COMMAND = re.compile(r"^    (?:mpirun -n \d+ )?gpuprof (.+)$", re.MULTILINE)
 COMMANDS = [
-    pytest.param(found, id=page.name, marks=[pytest.mark.gpu] * ("calibrate" in str(found)))
+    pytest.param(found, id=page.name, marks=[pytest.mark.gpu] if "calibrate" in str(found) else [])
     for page in PAGES
     if (found := COMMAND.findall(page.read_text("utf-8"))) and page.name != "usage.md"  # a synopsis
 ]
@@ -40,7 +40,8 @@ def test_commands(commands, script, tmp_path):
         env = {"PMI_RANK": "0", "PMI_SIZE": "2"} if "solve.py" in words else {}
         if "calibrate" not in words:
             env |= NO_GPU
-        done = cli(*words, cwd=tmp_path, env=env)
+        run = cli if words[0] in ("run", "doctor") else cli_in_process
+        done = run(*words, cwd=tmp_path, env=env)
         assert done.returncode == 0, (command, done.stderr)
 
 

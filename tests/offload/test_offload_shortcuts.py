@@ -145,4 +145,7 @@ def test_a_warm_loop_is_not_planned_again(monkeypatch):
         step(a, out, 0.5)
         monkeypatch.setattr(planner, "plan", lambda *args: planned.append(args) or plan(*args))
         step(a, out, 0.25)
-    assert (planned, calls(p, "gpu")["matmul"]) == ([], 2)
+        assert planned == []
+        np.tanh(fresh(3, 5, 7))  # A call of a new kind shows that planning would have been seen.
+    assert planned
+    assert calls(p, "gpu")["matmul"] == 2

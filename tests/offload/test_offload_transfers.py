@@ -111,6 +111,7 @@ def test_a_library_gets_the_data():
     with offload() as p:
         assert scipy.linalg.det(a * 2) == pytest.approx(16)
     assert moved(p, DOWN) == a.nbytes
+    assert fallbacks(p)
     assert all("called by scipy" in reason for reason in fallbacks(p).values())
 
 

@@ -9,7 +9,7 @@ import weakref
 
 import numpy as np
 import pytest
-from support import assert_adds_up, calls, hooks_are_installed
+from support import Stopwatch, assert_adds_up, calls, hooks_are_installed
 
 import gpuprof
 
@@ -72,14 +72,16 @@ def test_methods():
 
 
 def test_recursion_counts_time_once():
+    inside = Stopwatch()
+
     @gpuprof.profile
     def descend(n):
-        time.sleep(0.01)
+        inside.sleep(0.01)
         return A + descend(n - 1) if n else 0
 
-    started = time.perf_counter()
-    descend(4)
-    assert 0.05 <= descend.profile.totals.wall_s <= time.perf_counter() - started
+    with Stopwatch() as around:
+        descend(4)
+    assert_adds_up(descend.profile.totals, inside, around)
     assert calls(descend.profile) == {"add": 4}
 
 
@@ -105,6 +107,22 @@ def test_generator_is_profiled_only_while_it_runs():
         next(generator)
     assert calls(steps.profile) == {"add": 1, "multiply": 1, "exp": 1}
     assert steps.profile.totals.calls == 1
+
+
+def test_the_time_while_a_generator_is_suspended_is_left_out():
+    inside, around = Stopwatch(), Stopwatch()
+
+    @gpuprof.profile
+    def steps():
+        while True:
+            yield inside.sleep(0.005)
+
+    generator = steps()
+    for _ in range(2):
+        with around:
+            next(generator)
+        time.sleep(0.02)
+    assert_adds_up(steps.profile.totals, inside, around)
 
 
 def test_closing_a_generator_runs_its_cleanup():
@@ -166,15 +184,15 @@ def test_async_generator():
 
 
 def test_nested_blocks():
-    with gpuprof.profile() as outer:
+    with Stopwatch() as around, gpuprof.profile() as outer:
         A + 1
-        with gpuprof.profile() as inner:
+        with Stopwatch() as between, gpuprof.profile() as inner, Stopwatch() as inside:
             A * 2
         A - 1
     assert calls(inner) == {"multiply": 1}
     assert calls(outer) == {"add": 1, "multiply": 1, "subtract": 1}
-    assert inner.totals.wall_s < outer.totals.wall_s
-    assert_adds_up(outer.totals)
+    assert_adds_up(inner.totals, inside, between)
+    assert_adds_up(outer.totals, between, around)
 
 
 def test_overlapping_blocks():

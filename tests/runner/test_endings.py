@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import NO_GPU, assert_adds_up, calls, cli, only, python
+from support import NO_GPU, assert_adds_up, calls, cli, cli_in_process, only, python
 
 import gpuprof
 
@@ -93,7 +93,7 @@ def test_the_program_removes_the_outputs_folder(script, tmp_path, own_status, st
 @pytest.mark.parametrize("target", ["missing/p.json", "/proc/p.json"])
 def test_a_link_to_an_unwritable_place_is_refused_before_the_run(script, tmp_path, target):
     (link := tmp_path / "link.json").symlink_to(target)
-    done = cli("run", "-o", link, script("print('ran')"))
+    done = cli_in_process("run", "-o", link, script("print('ran')"))
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.startswith(f"gpuprof: error: cannot write {link}: ")
 
@@ -161,7 +161,8 @@ def test_run_from_python_keeps_the_profile_of_a_terminated_program(script):
 
 @pytest.mark.gpu
 def test_compare_keeps_the_gpu_run_if_the_cpu_run_dies(script):
-    done = cli("compare", script(BEGINNING + "if 'cupy' not in sys.modules: send(signal.SIGKILL)"))
+    path = script(BEGINNING + "if 'cupy' not in sys.modules: send(signal.SIGKILL)")
+    done = cli_in_process("compare", path)
     assert done.returncode == 128 + signal.SIGKILL
     assert "np.ones(3) + 1" in done.stdout
     assert "so the report is of the GPU run alone" in done.stderr

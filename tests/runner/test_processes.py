@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import NO_GPU, assert_adds_up, calls, cli, only, python
+from support import assert_adds_up, calls, cli, cli_in_process, only, python
 
 import gpuprof
 from gpuprof.analysis.tables import other_threads_s
@@ -72,6 +72,7 @@ def test_joblib_whose_workers_outlive_the_script(script):
     """
     profile = gpuprof.run(script(WORK + source))
     assert (only(profile, "sqrt").calls, only(profile, "sqrt").source) == (5, "np.sqrt(np.ones(n))")
+    assert children(profile)
     assert all(child.totals for child in children(profile))
 
 
@@ -184,7 +185,7 @@ def test_ranks_write_their_own_files_which_report_merges(script, tmp_path):
         assert part in str(profile)
     assert "MORE THAN ONE JOB" in str(gpuprof.load(files[0], files[0]))
     assert "time of rank 1 of 3" in str(gpuprof.load(files[1]))
-    refused = cli("compare", path, env=job | NO_GPU)
+    refused = cli_in_process("compare", path, env=job)
     assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
 
 

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from unittest import mock
 
 NO_GPU = {"HOSTCUDA_DEVICES": "0", "CUDA_VISIBLE_DEVICES": ""}
 
@@ -24,17 +25,19 @@ def cli(*args, **options):
     return python("-m", "gpuprof", *args, **options)
 
 
-def cli_in_process(*args, cwd="."):
+def cli_in_process(*args, cwd=".", env=None):
     """Run the command in this Python, which saves the cost of starting one.
 
-    Use `cli` instead where the process is the point: its signals, standard input, environment or
-    imports. Use it too for `gpuprof run` of a real program, which takes over the whole process.
+    Use `cli` instead where the process is the point: its signals, standard input or imports. Use it
+    too for `gpuprof run` of a real program, which takes over the whole process. NO_GPU in `env`
+    hides the GPU only from the processes that the command starts, such as the runs of `compare`.
     """
     from gpuprof.cli import main
 
     words = [*map(str, args)]
     with (
         contextlib.chdir(cwd),
+        mock.patch.dict(os.environ, env or {}),
         _signal_handlers_restored(),
         _captured(1, contextlib.redirect_stdout) as stdout,
         _captured(2, contextlib.redirect_stderr) as stderr,

@@ -7,7 +7,7 @@ import weakref
 
 import numpy as np
 import pytest
-from support import assert_adds_up, calls, cli, next_line, only, python
+from support import Stopwatch, assert_adds_up, calls, cli, cli_in_process, next_line, only, python
 
 import gpuprof
 
@@ -88,13 +88,13 @@ def names(cp):
 
 @pytest.mark.parametrize("source", CASES)
 def test_one_row_on_the_gpu(source, names):
-    with gpuprof.profile() as p:
+    with Stopwatch() as around, gpuprof.profile() as p, Stopwatch() as inside:
         exec(source, names)
     assert (calls(p, "gpu"), calls(p, "cpu")) == ({CASES[source]: 1}, {})
     assert sum(apply.time_s for apply in p.applies) == pytest.approx(
         p.totals.ops_s + p.totals.transfers_s, abs=1e-6
     )
-    assert_adds_up(p.totals)
+    assert_adds_up(p.totals, inside, around)
 
 
 def test_calls_that_do_nothing_are_not_rows(names):
@@ -204,35 +204,43 @@ def test_nvtx_ranges_carry_our_names(cp, monkeypatch):
     assert ranges == [f"multiply test_watch_ops.py:{line}", "pop"]
 
 
+# What would go unseen, and a statement that moves its hook point, as a new CuPy might.
+MOVES = {
+    "CuPy's compile time": "del cupy.cuda.compiler._compile_module_with_cache",
+    "cupy.fuse": "del cupy._core.new_fusion.Fusion",
+    "copies and waits inside CuPy": "del runtime.__pyx_capi__['graphLaunch']",
+}
+
+
 @pytest.mark.parametrize(
-    ("move", "unseen"),
-    [
-        ("del cupy.cuda.compiler._compile_module_with_cache", "CuPy's compile time"),
-        ("del cupy._core.new_fusion.Fusion", "cupy.fuse"),
-        ("del runtime.__pyx_capi__['graphLaunch']", "copies and waits inside CuPy"),
-    ],
+    "unseen",
+    [[*MOVES], *(pytest.param([each], marks=pytest.mark.slow) for each in MOVES)],
+    ids=", ".join,
 )
-def test_a_hook_point_that_moved_is_named(move, unseen):
+def test_a_hook_point_that_moved_is_named(unseen):
     code = f"""if True:
         import cupy, gpuprof
         from cupy_backends.cuda.api import runtime
         import cupyx.jit, cupy.random._generator_api
         a = cupy.ones(2); a + a
-        {move}
+        {"; ".join(MOVES[each] for each in unseen)}
         with gpuprof.profile() as p:
             a + a
-        print(p)
+        print(p.summary(width=300))
         print([x.detail for x in gpuprof.doctor() if (x.subject, x.status) == ("Hook", "failed")])
     """
     done = python("-W", "error::RuntimeWarning", "-c", code)
-    assert f"gpuprof cannot see {unseen}" in done.stderr
-    assert f"Not seen, for want of hooks: {unseen}" in done.stdout
+    *report, failed_checks = done.stdout.splitlines()
+    (notice,) = (line for line in report if "Not seen, for want of hooks: " in line)
     assert " add" in done.stdout
-    assert unseen in done.stdout.splitlines()[-1]
+    for each in unseen:
+        assert f"gpuprof cannot see {each}" in done.stderr
+        assert each in notice
+        assert each in failed_checks
 
 
 def test_the_options_on_the_command_line(script, tmp_path):
     path = script("import cupy\ncupy.ones(3) + 1")
     assert cli("run", "--no-sync", "--nvtx", "-o", tmp_path / "p.json", path).returncode == 0
     assert gpuprof.load(tmp_path / "p.json").environment.sync is False
-    assert "always blocks" in cli("run", "--no-sync", "--device", "gpu", path).stderr
+    assert "always blocks" in cli_in_process("run", "--no-sync", "--device", "gpu", path).stderr

@@ -6,7 +6,7 @@ import pickle
 import hostcuda
 import numpy as np
 import pytest
-from support import calls, moved, only
+from support import Stopwatch, assert_between, calls, moved, only
 
 import gpuprof
 
@@ -92,7 +92,9 @@ def test_a_hidden_copys_time_is_not_its_ops(cp, monkeypatch):
     a, index = cp.ones(10), np.zeros(12_500, int)
     with gpuprof.profile():
         a[index]
-    monkeypatch.setattr(hostcuda.settings, "bandwidth", 2e5)
-    with gpuprof.profile() as p:
+    monkeypatch.setattr(hostcuda.settings, "bandwidth", 1e6)
+    with gpuprof.profile() as p, Stopwatch() as call:
         a[index]
-    assert only(p, UP).time_s >= 0.5 > only(p, "getitem").time_s
+    copy_s = index.nbytes / 1e6
+    assert_between(copy_s, only(p, UP).time_s, call.seconds)
+    assert_between(0, only(p, "getitem").time_s, call.seconds - copy_s)
