@@ -109,10 +109,11 @@ def test_data_is_downloaded_once_and_stays_on_the_device():
 def test_a_library_gets_the_data():
     a = np.eye(4)
     with offload() as p:
-        assert scipy.linalg.det(a * 2) == pytest.approx(16)
+        doubled = a * 2
+        assert scipy.linalg.det(doubled) == pytest.approx(16)  # in compiled code
+        assert scipy.linalg.norm(doubled) == pytest.approx(4)  # through NumPy
     assert moved(p, DOWN) == a.nbytes
-    assert fallbacks(p)
-    assert all("called by scipy" in reason for reason in fallbacks(p).values())
+    assert "called by scipy" in fallbacks(p)["linalg.norm"]
 
 
 def test_causes_of_uploads():
