@@ -38,14 +38,14 @@ def pytest_runtest_logreport(report: pytest.TestReport) -> None:
 
 
 def pytest_sessionfinish() -> None:
-    # By position too: some test names hold an address, or a set's order.
+    # The two runs are matched by position, because some test names differ from run to run.
     Path(os.environ["OUTCOMES"]).write_text(json.dumps([list(outcomes.items()), calls]))
 
 
 def run(arguments: list[str], is_profiled: bool) -> tuple[list[tuple[str, str]], int]:
     with tempfile.TemporaryDirectory() as folder:
         settings = {
-            "PROFILED": "1" * is_profiled,
+            "PROFILED": "1" if is_profiled else "",
             "OUTCOMES": f"{folder}/outcomes.json",
             "PYTHONPATH": str(Path(__file__).parent.resolve()),
             "PYTHONHASHSEED": "0",
@@ -70,7 +70,9 @@ def main() -> None:
     pairs = zip(plain, profiled, strict=True)
     changed = [f"{name}: {old} -> {new}" for (name, old), (_, new) in pairs if old != new]
     print(*changed, f"{len(changed)} of {len(plain)} outcomes changed; {count} ops seen", sep="\n")
-    sys.exit(bool(changed) or not count)
+    if not count or not any(outcome == "passed" for _, outcome in plain):
+        sys.exit("no test passed, or no op was seen, so equal outcomes prove nothing")
+    sys.exit(1 if changed else 0)
 
 
 if __name__ == "__main__":
