@@ -19,6 +19,7 @@ import numpy as np
 from tabulate import tabulate
 
 import gpuprof
+from gpuprof.kernels.gate import Gate
 from gpuprof.offload import shortcuts
 
 OPS = ["a + b", "a * 0.5", "np.add(a, b, out=a)", "m @ m", "m.sum(axis=0)", "m[0] = b", "a[1:]"]
@@ -49,6 +50,7 @@ def no_cuda_calls() -> Iterator[None]:
     with (
         mock.patch.multiple(cupy.cuda.runtime, **dict.fromkeys(CUDA_CALLS.split(), lambda *_: 0)),
         mock.patch.object(cupy.cuda, "get_current_stream", lambda: stream),
+        mock.patch.object(Gate, "close", lambda *_: 1),
     ):
         yield
 

@@ -39,6 +39,7 @@ class Figures:
     kernel_calls: int = 0
     wait_s: float = 0.0
     cold_s: float = 0.0
+    waits_in_library: bool = False
 
     @classmethod
     def from_core(cls, counter: _core.SiteCounter) -> "Figures":
@@ -110,6 +111,7 @@ class Figures:
         self.kernel_calls += later.kernel_calls
         self.wait_s += later.wait_s
         self.cold_s += later.cold_s
+        self.waits_in_library |= later.waits_in_library
 
 
 _ALL_FIELDS = operator.attrgetter(*Figures.__slots__)

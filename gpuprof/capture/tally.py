@@ -268,6 +268,7 @@ class Tally:
     def _apply(self, total: _Sum) -> Apply:
         site, row = total.site, total.figures
         is_launched = site.device != "cpu" and (row.launch_s or site.device == "gpu")
+        launch_s = 0.0 if row.waits_in_library else row.launch_s
         first = row.inputs or row.outputs
         producers = (self._sums.get(key) for key in total.producers)
         steady_calls = 0 if row.shapes_vary else row.calls
@@ -287,7 +288,8 @@ class Tally:
             calls=row.calls,
             time_s=row.seconds,
             bytes=row.nbytes,
-            launch_s=row.launch_s if is_launched else None,
+            launch_s=launch_s if is_launched else None,
+            waits_in_library=row.waits_in_library,
             kernel_s=row.kernel_s if row.kernel_calls else None,
             kernel_calls=row.kernel_calls,
             wait_s=row.wait_s,

@@ -1,46 +1,68 @@
-"""Measures start-up work that happens in the middle of an op, so that it is not the op's time."""
+"""Times start-up work that happens in the middle of an op, so that it is not the op's time."""
 
 import functools
 import threading
-import time
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from time import perf_counter
+from typing import ParamSpec, Protocol, TypeVar
 
-import cupy
+from cupy.cuda import compiler
+
+from .timer import TimedOp
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-# Private, but the only place that spans CuPy's cache lookup, NVRTC and the module load.
-_COMPILE = "_compile_module_with_cache"
+
+class Suspendable(Protocol):
+    def suspend(self, now: float, is_compiling: bool = False) -> float: ...
 
 
-class _PerThread(threading.local):
-    seconds = 0.0  # a running total
+class StartUp:
+    """One compile, import or growth of a memory pool. The caller resumes the op after it."""
+
+    def __init__(self, op: Suspendable | None, is_compiling: bool) -> None:
+        source_s = op.suspend(perf_counter(), is_compiling) if op else 0.0
+        self._started = perf_counter() - source_s
+
+    def seconds(self) -> float:
+        return perf_counter() - self._started
 
 
-class CompileClock:
-    def __init__(self) -> None:
-        self.spent = _PerThread()
-        self._original: Any = None
+# Watched code reaches StartUp through the hooks. Those are off while gpuprof runs an op itself, so
+# offload wraps the few functions in which start-up work happens.
 
-    def timing(self, function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-        @functools.wraps(function)
-        def timed(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
-            before, started = self.spent.seconds, time.perf_counter()
-            try:
-                return function(*args, **kwargs)
-            finally:
-                self.spent.seconds = before + time.perf_counter() - started
 
-        return timed
+class _Offloaded(threading.local):
+    op: TimedOp | None = None  # the one that this thread is launching
 
-    def install(self) -> None:
-        self._original = getattr(cupy.cuda.compiler, _COMPILE, None)
-        if self._original:
-            setattr(cupy.cuda.compiler, _COMPILE, self.timing(self._original))
 
-    def remove(self) -> None:
-        if self._original:
-            setattr(cupy.cuda.compiler, _COMPILE, self._original)
-            self._original = None
+offloaded = _Offloaded()
+
+
+def as_start_up(
+    function: Callable[Parameters, Result], is_compiling: bool
+) -> Callable[Parameters, Result]:
+    @functools.wraps(function)
+    def timed(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Result:
+        if (op := offloaded.op) is None:
+            return function(*args, **kwargs)
+        start_up, offloaded.op = StartUp(op, is_compiling), None
+        try:
+            return function(*args, **kwargs)
+        finally:
+            op.compile_s += start_up.seconds()
+            offloaded.op = op
+            op.resume()
+
+    return timed
+
+
+def wrap_cupys_compiler() -> Callable[[], None]:
+    """Return the function that undoes it."""
+    # This is private, but no other function spans CuPy's cache lookup, NVRTC and the module load.
+    name = "_compile_module_with_cache"
+    if (original := getattr(compiler, name, None)) is None:
+        return lambda: None
+    setattr(compiler, name, as_start_up(original, is_compiling=True))
+    return lambda: setattr(compiler, name, original)

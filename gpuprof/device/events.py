@@ -1,89 +1,100 @@
 """A pair of CUDA events around a piece of work. Streams and events are raw handles."""
 
-import contextlib
+import collections
 import functools
-import re
-import time
-from pathlib import Path
-from typing import Any, NamedTuple
+import statistics
+from time import perf_counter
+from typing import NamedTuple
 
 import cupy
 from cupy.cuda import runtime
 
-CUDA_ERRORS = (runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError)
+from ..kernels.gate import Gate
+from .cuda_errors import CAPTURE_ERRORS
 
-
-class Reading(NamedTuple):
-    """Seconds."""
-
-    span_s: float  # what the work costs when run alone, launch included
-    launch_s: float  # host time spent starting it
-    kernel_s: float | None  # device work alone, known if the stream was held during the launch
+_spare_events: dict[int, list[int]] = collections.defaultdict(list)  # by device
 
 
 class Span:
-    """Begins when it is made. The stream's device must be current."""
+    """The work that is queued on a stream between making this object and calling `finish`.
 
-    __slots__ = ("_gate", "_launched", "_pool", "launch_s", "start", "stop", "stream")
+    On an idle stream the first event is stamped at once, so the span includes the launch. With
+    `hold_s`, the stream is held behind a gate until `finish`, or for that long at the most, and
+    the span covers only the device's work. The stream's device must be current.
+    """
+
+    __slots__ = (
+        "_device",
+        "_gate",
+        "_launched",
+        "_ticket",
+        "launch_s",
+        "start",
+        "stop",
+        "stream",
+    )
 
     def __init__(self, device: int, stream: int, hold_s: float = 0.0) -> None:
-        """With `hold_s`, the stream waits that long at most for `finish`; one span at a time."""
-        self._pool, self.stream, self.launch_s = _spare_events(device), stream, 0.0
-        self.start, self.stop = self._take_event(), self._take_event()
-        self._gate = gate_of(device) if hold_s else None
-        if self._gate:
-            self._gate.close(_as_object(stream), hold_s)
-        runtime.eventRecord(self.start, stream)
-        self._launched = time.perf_counter()
-
-    def _take_event(self) -> int:
+        self._device, self.stream, self.launch_s = device, stream, 0.0
+        spare = _spare_events[device]
         try:
-            return self._pool.pop()
+            self.start, self.stop = spare.pop(), spare.pop()
         except IndexError:
-            return int(runtime.eventCreate())
+            self.start, self.stop = runtime.eventCreate(), runtime.eventCreate()
+        self._gate = gate = _gate_of(device) if hold_s else None
+        if gate:
+            self._ticket = gate.close(_as_object(stream), hold_s)
+        runtime.eventRecord(self.start, stream)
+        self._launched = perf_counter()
 
-    def finish(self, launched_until: float) -> None:
-        """Mark the end of the work that has been queued. The time is from `perf_counter`."""
-        self.launch_s = launched_until - self._launched
+    def finish(self, now: float) -> None:
+        """Mark the end of the work. `now` is when the launch ended, by `perf_counter`."""
+        self.launch_s = now - self._launched
         try:
             runtime.eventRecord(self.stop, self.stream)
         finally:
             if self._gate:
-                self._gate.open()
+                self._gate.open(self._ticket)
 
-    def read(self) -> Reading:
-        """Wait for the work to end. Not by polling: a query never succeeds after a fault."""
+    def wait(self) -> float:
+        """Wait for the work to end, and return the seconds between the events."""
+        # Polling would never end after a device fault, because a query then never succeeds.
         runtime.eventSynchronize(self.stop)
-        if self._gate and self._gate.expired:  # the events missed part of the launch
-            return Reading(time.perf_counter() - self._launched, self.launch_s, None)
-        between_s = seconds_between(self.start, self.stop)
-        if self._gate:
-            return Reading(self.launch_s + between_s, self.launch_s, between_s)
-        return Reading(between_s, self.launch_s, None)
+        milliseconds: float = runtime.eventElapsedTime(self.start, self.stop)
+        return milliseconds / 1e3
 
-    def cancel(self) -> None:
-        if self._gate:
-            self._gate.open()
-        self.release()
+    @property
+    def has_expired(self) -> bool:
+        """Whether the hold ran out before the launch had ended. Ask this after `wait`."""
+        return self._gate is not None and self._gate.has_expired(self._ticket)
 
     def release(self) -> None:
-        self._pool += self.start, self.stop
+        """Give the events back, and let the stream go if `finish` was never reached."""
+        if self._gate:
+            self._gate.open(self._ticket)
+        _spare_events[self._device] += self.start, self.stop
 
 
 @functools.cache
-def _spare_events(device: int) -> list[int]:
-    return []
+def _gate_of(device: int) -> Gate:
+    return Gate()
+
+
+def load_gate(device: int) -> None:
+    """Compile, load and measure the current device's gate, which must not happen within an op."""
+    empty_reading_s(device, True)
 
 
 @functools.cache
-def gate_of(device: int) -> Any:
-    """Compile and load the current device's gate, which must not happen behind it."""
-    from ..kernels.gate import Gate
-
-    gate, stream = Gate(), cupy.cuda.Stream(non_blocking=True)
-    gate.close(stream, 0)
-    stream.synchronize()
-    return gate
+def empty_reading_s(device: int, is_held: bool = False) -> float:
+    """Return what the events read on the current device when there is no work between them."""
+    stream, readings = cupy.cuda.Stream(non_blocking=True), []
+    for _ in range(21):
+        span = Span(device, stream.ptr, 2e-3 if is_held else 0.0)
+        span.finish(perf_counter())
+        readings.append(span.wait())
+        span.release()
+    return statistics.median(readings)
 
 
 class _Borrowed(NamedTuple):
@@ -95,7 +106,7 @@ class _Borrowed(NamedTuple):
         return 0, self.handle
 
 
-def _as_object(stream: int) -> Any:
+def _as_object(stream: int) -> object:
     current = cupy.cuda.get_current_stream()
     return current if current.ptr == stream else cupy.cuda.Stream.from_external(_Borrowed(stream))
 
@@ -108,13 +119,13 @@ def has_happened(event: int) -> bool:
     return not runtime.eventQuery(event)
 
 
-def drain(stream: int) -> float:
+def wait_for_stream(stream: int) -> float:
     """Wait for the work queued on a stream, and return how long that took."""
     if not runtime.streamQuery(stream):
         return 0.0
-    started = time.perf_counter()
+    started = perf_counter()
     runtime.streamSynchronize(stream)
-    return time.perf_counter() - started
+    return perf_counter() - started
 
 
 def is_capturing(stream: int) -> bool:
@@ -124,52 +135,6 @@ def is_capturing(stream: int) -> bool:
     except runtime.CUDARuntimeError as error:
         if error.status not in CAPTURE_ERRORS:
             raise
-    except RuntimeError:  # the capture has been invalidated
+    except RuntimeError:  # The capture has been invalidated.
         pass
     return True
-
-
-CAPTURE_ERRORS = range(900, 909)  # such as 906: the null stream, while a blocking stream captures
-
-
-def timer_floor(device: int) -> float:
-    """Return what a span reads for no work at all."""
-    stream, readings = cupy.cuda.Stream(non_blocking=True), []
-    for _ in range(31):
-        span = Span(device, stream.ptr)
-        span.finish(time.perf_counter())
-        readings.append(span.read().span_s)
-        span.release()
-    return sorted(readings)[len(readings) // 2]
-
-
-@functools.cache
-def facts_of(device: int) -> dict[str, Any]:
-    """Return the current device's fields of an Environment."""
-    properties = runtime.getDeviceProperties(device)
-    name = properties["name"].decode()
-    return {
-        "gpu": name,
-        "emulated": "emulat" in name.lower(),
-        "cupy": cupy.__version__,
-        "timer_floor_s": timer_floor(device),
-        "cuda": _dotted(runtime.runtimeGetVersion()),
-        "driver": _driver(),
-        "gpu_memory_bytes": properties["totalGlobalMem"],
-        "gpu_pci_bus_id": runtime.deviceGetPCIBusId(device),
-    }
-
-
-def _dotted(version: int) -> str:
-    return f"{version // 1000}.{version % 1000 // 10}"
-
-
-def _driver() -> str:
-    """Its release, where the system says, and the newest CUDA that it runs."""
-    supports = f"CUDA {_dotted(runtime.driverGetVersion())}"
-    with contextlib.suppress(OSError):
-        # Only the number: the rest of the file names the machine that built the driver.
-        text = Path("/proc/driver/nvidia/version").read_text(errors="replace")
-        if release := re.search(r" (\d{3,}(\.\d+)+) ", text):
-            return f"{release[1]} ({supports})"
-    return supports

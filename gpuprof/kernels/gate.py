@@ -1,6 +1,7 @@
 """Holds a stream while the host queues work, so that events can time that work with no gaps."""
 
 import ctypes
+import itertools
 
 import cupy
 import numpy as np
@@ -21,33 +22,36 @@ extern "C" __global__ void gpuprof_gate(
     }
 }
 """
-_OPENED, _EXPIRED = 0, 1  # each flag holds the last ticket to which that happened
+_OPENED, _EXPIRED = 0, 1  # Each flag holds the last ticket to which that happened.
+_SLOTS = 64  # Holds take pairs of flags in turn, so that two threads' holds do not share one.
 
 
 class Gate:
-    """For the current device, and one stream at a time."""
+    """The gate of the device that is current when it is made."""
 
     def __init__(self) -> None:
-        runtime = cupy.cuda.runtime
-        # Never freed: freeing waits for the device, and a gate lasts as long as its process.
-        address = runtime.hostAlloc(16, runtime.hostAllocMapped | runtime.hostAllocPortable)
-        self._flags = (ctypes.c_longlong * 2).from_address(address)
-        self._flags[:] = [0, 0]
-        self._address = np.uintp(address)
+        runtime, flags_type = cupy.cuda.runtime, ctypes.c_longlong * 2 * _SLOTS
+        # It is never freed, because freeing waits for the device.
+        address = runtime.hostAlloc(
+            ctypes.sizeof(flags_type), runtime.hostAllocMapped | runtime.hostAllocPortable
+        )
+        ctypes.memset(address, 0, ctypes.sizeof(flags_type))
+        self._flags = list(flags_type.from_address(address))
+        self._addresses = [np.uintp(ctypes.addressof(pair)) for pair in self._flags]
         self._kernel = cupy.RawKernel(_SOURCE, "gpuprof_gate").kernel
         self._cycles_per_second = cycles_per_second()
-        self._ticket = 0
+        self._tickets = itertools.count(1)
 
-    def close(self, stream: object, limit_s: float) -> None:
-        """Hold a CuPy stream until `open`, or for about `limit_s` at the most."""
-        self._ticket += 1
-        cycles = int(limit_s * self._cycles_per_second)
-        self._kernel((1,), (1,), (self._address, self._ticket, cycles), stream=stream)
+    def close(self, stream: object, limit_s: float) -> int:
+        """Hold a CuPy stream for about `limit_s` at the most. Return the ticket for `open`."""
+        ticket, cycles = next(self._tickets), int(limit_s * self._cycles_per_second)
+        self._kernel((1,), (1,), (self._addresses[ticket % _SLOTS], ticket, cycles), stream=stream)
+        return ticket
 
-    def open(self) -> None:
-        self._flags[_OPENED] = self._ticket
+    def open(self, ticket: int) -> None:
+        flags = self._flags[ticket % _SLOTS]
+        flags[_OPENED] = max(flags[_OPENED], ticket)
 
-    @property
-    def expired(self) -> bool:
-        """Whether the last hold ran out. Ask after the stream has passed the gate."""
-        return bool(self._flags[_EXPIRED] == self._ticket)
+    def has_expired(self, ticket: int) -> bool:
+        """Whether a hold ran out before it was opened. Ask after the stream has passed it."""
+        return bool(self._flags[ticket % _SLOTS][_EXPIRED] == ticket)

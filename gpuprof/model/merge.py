@@ -51,6 +51,9 @@ class ApplySum:
         total.cold_s += part.cold_s
         if part.launch_s is not None:
             total.launch_s = (total.launch_s or 0.0) + part.launch_s
+        total.waits_in_library |= part.waits_in_library
+        if total.waits_in_library:
+            total.launch_s = 0.0
         total.kernel_calls += part.kernel_calls
         total.kernel_s = kernel_s if total.kernel_calls else None
         total.fallback = total.fallback or part.fallback

@@ -47,6 +47,7 @@ class Apply:
     time_s: float
     bytes: int  # of the arrays it returned; for a transfer, those it copied
     launch_s: float | None = None
+    waits_in_library: bool = False  # Its launch cannot be told from its work, so launch_s is 0.
     kernel_s: float | None = None  # None unless it was measured alone, in some of the calls
     kernel_calls: int = 0  # how many; the others count for what followed their launch
     wait_s: float = 0.0  # not part of time_s, except in a Wait row; nor is compile_s
@@ -99,7 +100,12 @@ class Apply:
 
     @property
     def bound(self) -> str | None:
-        """What a GPU op spends most on: "launch", "kernel" or "wait". Compiling happens once."""
+        """What a GPU op spends most on: "launch", "kernel" or "wait". Compiling happens once.
+
+        It is "library" if the op waits inside a library, where launch and kernel cannot be split.
+        """
+        if self.waits_in_library:
+            return "wait" if self.wait_s > self.time_s else "library"
         if self.device != "gpu" or self.launch_s is None:
             return None
         parts = {"wait": self.wait_s, "launch": self.launch_s, "kernel": self.least_kernel_s}

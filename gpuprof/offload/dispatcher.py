@@ -7,24 +7,28 @@ from collections.abc import Callable
 from typing import Any
 
 import cupy
-import numpy as np
 
 from ..capture import _core
 from ..capture.sites import Site, SiteDirectory
 from ..capture.tally import DeviceUse
 from ..capture.targets import Target
-from ..device.discovery import summarise
-from ..device.events import CUDA_ERRORS, is_capturing
+from ..device.compile_clock import wrap_cupys_compiler
+from ..device.cuda_errors import CUDA_ERRORS, has_ruined_the_device, is_cuda_error, is_out_of_memory
+from ..device.events import is_capturing, load_gate
 from ..device.gpu import Gpu, get_allocator, set_allocator
+from ..device.holds import CallHistory
 from ..errors import FallbackError
 from ..model import FOR_A_FALLBACK, RANDOM_NUMBERS, TO_DEVICE, Check, Difference, after_fallback
 from ..ops import Op, Recipe
+from ..ops.library_waits import waits_in_library
 from ..util.interruptions import raise_if_the_programs
+from ..util.own_errors import report_own_error
 from . import _memory, indexing, planner, shortcuts
 from ._memory import signature_of
-from .executor import Charges, Executor, Outcome
+from .executor import Executor, OffloadedRow, Outcome
+from .failures import DEVICE_IS_FULL, explain, reason_for_device_error
 from .guarding import DOWNLOAD, Guard, data_lost, follow_ctypes
-from .plan import Array, Call, Decline, NumpyRaises, OnDevice, OnHost
+from .plan import Array, Call, Decline, OnDevice, OnHost
 from .shortcuts import WITH_DATA_SCALARS, Shortcut
 from .twin import root_of
 from .twins import Charge, Twins
@@ -33,8 +37,7 @@ Answer = tuple[int, Any, float, float]  # the row, the result, its seconds and t
 
 _UPLOAD = Op(TO_DEVICE, "Transfer")
 _METADATA, _GETITEM, _SETITEM = Recipe.METADATA, Recipe.GETITEM, Recipe.SETITEM
-_FULL = "the device is full"
-_MAX_EVICTIONS = 3  # for one op; each frees half of what is there
+_MAX_ATTEMPTS = 5  # for one op on a full device
 
 # A forked child cannot use its parent's CUDA, nor a lock that another thread held.
 _this_process = os.getpid()
@@ -62,12 +65,14 @@ class Dispatcher:
         self._process = os.getpid()
         self._checked_sites: set[int] = set()
         self._checked_applies: set[object] = set()  # a site is one chain of callers of one
-        self._rows: dict[tuple[int, str], Charges] = {}
+        self._rows: dict[tuple[int, str], OffloadedRow] = {}
         self._hide_peeked: Callable[[], object] = tuple  # does nothing, until the guard starts
         self._failure: str | None = None  # why the device cannot be used any more
 
     def start(self, eager_reason: str | None) -> None:
-        self._gpu.compile_clock.install()
+        with self._gpu.selected():
+            load_gate(self._gpu.id)
+        self._unwrap_compiler = wrap_cupys_compiler()
         follow_ctypes()
         _core.set_offloader(self._offer)  # first: the guard relies on its hooks to see exports
         self.guard.start(self._gpu, eager_reason)
@@ -82,10 +87,10 @@ class Dispatcher:
                     charge = end and self._transfer(end, DOWNLOAD, "live at the end")
                     self._twins.fetch_all(charge)
                 except (_memory.DataLost, *CUDA_ERRORS) as error:
-                    self._give_up(error)
+                    self._give_up_if_fatal(error)
 
     def stop(self) -> None:
-        self._gpu.compile_clock.remove()
+        self._unwrap_compiler()
         is_forked = os.getpid() != self._process
         with threading.RLock() if is_forked else self._lock:
             usable, self._failure = not self._failure, "the profile has ended"
@@ -102,7 +107,10 @@ class Dispatcher:
         if self.guard.has_started:
             self.guard.book(_memory.take_downloads())
         environment = self._gpu.environment | self.guard.environment()
-        return DeviceUse(environment, peak, coherence_bytes, peak_place=self._executor.peak_place)
+        rows = [row.take_figures() for row in list(self._rows.values()) if row.has_new_calls]
+        return DeviceUse(
+            environment, peak, coherence_bytes, rows, peak_place=self._executor.peak_place
+        )
 
     # ---- one op ----
 
@@ -123,7 +131,7 @@ class Dispatcher:
             return None
         with self._lock:
             self._executor.has_written = False
-            call = plan = key = None
+            call = key = None
             try:
                 values = args
                 if recipe is _SETITEM:
@@ -139,17 +147,17 @@ class Dispatcher:
                 call = call or _call(op, target, args, kwargs)
                 if not (plan := self._plan(number, call, in_library)):
                     return None
-                charges = self._row(number, plan.implementation)
-                outcome = self._execute(number, plan, charges)
+                row = self._row(number, plan.implementation)
+                outcome = self._execute(number, plan, row)
                 if key:
                     shortcuts.remember(key, op, values, plan, outcome.expectation)
             except Exception as error:  # noqa: BLE001  NumPy runs it instead, or raises its own
                 raise_if_the_programs(error)
-                self._fall_back(number, call or _call(op, target, args, kwargs), plan, error)
+                self._fall_back(number, call or _call(op, target, args, kwargs), error)
                 return None
         if outcome.timing is None:
             return None
-        return charges.row, outcome.result, outcome.timing.span_s, outcome.timing.launch_s
+        return row.number, outcome.result, outcome.timing.time_s, outcome.timing.launch_s
 
     def _repeat(
         self, number: int, op: Op, shortcut: Shortcut, values: tuple[Any, ...]
@@ -159,7 +167,7 @@ class Dispatcher:
             return None
         if planner.asks_for_errors() or not self._gpu.is_ready():
             return None
-        charges = self._row(number, shortcut.implementation)
+        row = self._row(number, shortcut.implementation)
         previous = get_allocator()
         set_allocator(self._gpu.allocate)
         try:
@@ -167,16 +175,21 @@ class Dispatcher:
                 return None
             target = None if shortcut.target is None else values[shortcut.target]
             result, timing = self._executor.perform(
-                shortcut.run, operands, shortcut.kwargs, target, None, shortcut.expectation, charges
+                shortcut.run, operands, shortcut.kwargs, target, None, shortcut.expectation, row
             )
-        except cupy.cuda.memory.OutOfMemoryError:
-            if self._executor.has_written:
+        except (MemoryError, RuntimeError) as error:
+            if self._executor.has_written or not is_out_of_memory(error):
                 raise
             return None
         finally:
             set_allocator(previous)
         self._hide_peeked()
-        return charges.row, target if shortcut.returns_target else result, timing[0], timing[1]
+        return (
+            row.number,
+            target if shortcut.returns_target else result,
+            timing.time_s,
+            timing.launch_s,
+        )
 
     def _plan(self, number: int, call: Call, in_library: bool) -> OnDevice | None:
         if any(isinstance(each, cupy.ndarray) for each in call.args):  # NumPy hands it to CuPy
@@ -190,24 +203,23 @@ class Dispatcher:
         )
         return None
 
-    def _execute(self, number: int, plan: OnDevice, charges: Charges) -> Outcome:
+    def _execute(self, number: int, plan: OnDevice, row: OffloadedRow) -> Outcome:
         if self._failure:
             raise Decline(self._failure)
         if is_capturing(cupy.cuda.get_current_stream().ptr):
             raise Decline("the stream is capturing a graph")
         site = self._directory.sites[number]
         checked = self._check is not None and number not in self._checked_sites
-        for evictions in itertools.count():
+        for attempt in itertools.count():
             try:
-                outcome = self._executor.execute(site.op, plan, charges, checked)
+                outcome = self._executor.execute(site.op, plan, row, checked)
                 break
-            except cupy.cuda.memory.OutOfMemoryError:
-                if evictions == _MAX_EVICTIONS or self._executor.has_written:
+            except Exception as error:
+                can_try_again = attempt < _MAX_ATTEMPTS - 1 and not self._executor.has_written
+                if not (can_try_again and is_out_of_memory(error)):
                     raise
-            # Outside the handler, whose traceback holds the op's device arrays.
-            charge = self._transfer(site, DOWNLOAD, "evicted from a full device")
-            if not self._twins.evict(charge, [plan.args, [*plan.kwargs.values()], plan.target]):
-                raise Decline(_FULL)
+            # This is outside the handler, whose traceback holds the op's device arrays.
+            self._make_room(site, plan, is_first_attempt=not attempt)
         if self._check and outcome.timing and checked:
             self._checked_sites.add(number)
             self._checked_applies.add((site.op.name, site.frame))
@@ -216,29 +228,47 @@ class Dispatcher:
         self._hide_peeked()
         return outcome
 
+    def _make_room(self, site: Site, plan: OnDevice, is_first_attempt: bool) -> None:
+        """First give the pool's spare blocks back, and after that evict half of the twins.
+
+        Modules and library handles take their memory from the driver, and not from our pool.
+        """
+        if not is_first_attempt:
+            charge = self._transfer(site, DOWNLOAD, "evicted from a full device")
+            if not self._twins.evict(charge, [plan.args, [*plan.kwargs.values()], plan.target]):
+                raise Decline(DEVICE_IS_FULL)
+        self._gpu.pool.free_all_blocks()
+
     # ---- leaving it to NumPy ----
 
-    def _fall_back(self, number: int, call: Call, plan: OnDevice | None, error: Exception) -> None:
+    def _fall_back(self, number: int, call: Call, error: Exception) -> None:
         site = self._directory.sites[number]
-        if isinstance(error, (_memory.DataLost, *CUDA_ERRORS)):
-            self._give_up(error)
+        self._give_up_if_fatal(error)
         if self._executor.has_written:
             raise error
-        reason = _reason(error)
-        if self.strict_users and not _is_the_programs_mistake(error, plan):
+        reason, fault = explain(error, call)
+        if fault == "gpuprof":
+            report_own_error(error, f"NumPy runs {site.op.name} instead of the GPU")
+        if self.strict_users and fault != "program":
             place = f"{os.path.basename(site.file)}:{site.line}"
             raise FallbackError(f"{site.op.name} at {place} falls back: {reason}") from None
         self._directory.fallbacks.setdefault(number, reason)
         try:
             self._use_on_host(site, planner.host_traffic(call), FOR_A_FALLBACK)
         except (_memory.DataLost, *CUDA_ERRORS) as failure:
-            self._give_up(failure)
+            self._give_up_if_fatal(failure)
         except (IndexError, TypeError, ValueError) as refusal:  # NumPy is about to make it too
             raise_if_the_programs(refusal)
 
+    def _give_up_if_fatal(self, error: Exception) -> None:
+        if isinstance(error, _memory.DataLost) or (
+            is_cuda_error(error) and has_ruined_the_device(error)
+        ):
+            self._give_up(error)
+
     def _give_up(self, error: Exception) -> None:
-        """Most CUDA errors poison the whole context. Raises DataLostError."""
-        self._failure = _reason(error)
+        """Leave all later ops to NumPy. Raises DataLostError if only the device held some data."""
+        self._failure = reason_for_device_error(error)
         self.guard.stop()
         if isinstance(error, _memory.DataLost):
             raise data_lost(error) from None
@@ -253,20 +283,23 @@ class Dispatcher:
 
     # ---- rows ----
 
-    def _row(self, number: int, implementation: Any) -> Charges:
+    def _row(self, number: int, implementation: Any) -> OffloadedRow:
         """Return the site's row on the GPU, and those of its transfers."""
         if self.guard.has_started and (downloads := _memory.take_downloads()):
             self.guard.book(downloads)  # here, so that they cannot pile up
         if row := self._rows.get((number, implementation)):
             return row
         site = self._directory.sites[number]
-        charges = Charges(
+        row = OffloadedRow(
             upload=lambda array: self._transfer(site, _UPLOAD, self._origin(array)),
             scalar=self._transfer(site, DOWNLOAD, "scalar result"),
-            row=self._directory.number(site._replace(device="gpu", implementation=implementation)),
+            history=CallHistory(waits_in_library(site.op), is_always_sampled=True),
+            number=self._directory.number(
+                site._replace(device="gpu", implementation=implementation)
+            ),
             place=(site.file, site.line, site.function),
         )
-        return self._rows.setdefault((number, implementation), charges)
+        return self._rows.setdefault((number, implementation), row)
 
     def _origin(self, array: Array) -> str:
         """Say why `array` is on the host."""
@@ -291,29 +324,13 @@ class Dispatcher:
                 row = site._replace(op=op, device="transfer", cause=cause, memory="pageable")
                 number = self._directory.number(row)
             _core.add_transfer(number, seconds, nbytes)
-            _core.add_event(number, self._gpu.id, self._gpu.timer.stream, seconds)
+            _core.add_event(number, self._gpu.id, self._gpu.last_stream, seconds)
 
         return charge
 
 
 def _call(op: Op, target: Target, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call:
     return Call(op, target.function, args, kwargs, target.kind == "method")
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, Decline):
-        return str(error)
-    if isinstance(error, cupy.cuda.memory.OutOfMemoryError):
-        return _FULL
-    if isinstance(error, (_memory.DataLost, *CUDA_ERRORS)):
-        return f"CUDA failed ({summarise(error)})"
-    return f"{type(error).__name__} on the way to the device ({summarise(error)})"
-
-
-def _is_the_programs_mistake(error: Exception, plan: object) -> bool:
-    """Planning asks NumPy about indices and dtypes, so its other errors are NumPy's own."""
-    is_numpys = isinstance(error, NumpyRaises | np.linalg.LinAlgError)
-    return is_numpys or (plan is None and not isinstance(error, (Decline, *CUDA_ERRORS)))
 
 
 def _note_differences(check: Check, site: Site, outcome: Outcome) -> None:

@@ -9,16 +9,20 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
 
 from ..capture import _core
+from ..capture.figures import Figures
+from ..device.cuda_errors import CUDA_ERRORS, is_out_of_memory
 from ..device.discovery import summarise
-from ..device.events import CUDA_ERRORS, drain
+from ..device.events import wait_for_stream
 from ..device.gpu import Gpu
-from ..device.timer import Timing
+from ..device.holds import CallHistory
+from ..device.timer import TimedOp
 from ..ops import Op
 from ..ops.guards import arrays_in
 from ..util.interruptions import is_interruption, raise_if_the_programs
@@ -30,17 +34,30 @@ from .twins import Charge, Twins, book_overheads
 _MAX_SIGNATURES = 50_000
 
 
-class Charges(NamedTuple):
+@dataclass(slots=True)
+class OffloadedRow:
+    """One site's row on the GPU, and how to book the transfers that it causes."""
+
+    number: int
     upload: Callable[[Array], Charge]
     scalar: Charge
-    row: int
     place: tuple[str, int, str]  # for a peak of memory
+    history: CallHistory
+    kernel_s: float = 0.0  # The C core counts the row's other figures.
+    kernel_calls: int = 0
+    has_new_calls: bool = False
+
+    def take_figures(self) -> Figures:
+        figures = Figures(self.number, kernel_s=self.kernel_s, kernel_calls=self.kernel_calls)
+        figures.waits_in_library = self.history.waits_in_library
+        self.kernel_s, self.kernel_calls, self.has_new_calls = 0.0, 0, False
+        return figures
 
 
 class Outcome(NamedTuple):
     expectation: Expectation
     result: Any = None
-    timing: Timing | None = None  # None if the op only makes a view, which is left to NumPy
+    timing: TimedOp | None = None  # None if the op only makes a view, which is left to NumPy
     differences: Sequence[tuple[float, str | None]] = ()
 
 
@@ -55,7 +72,7 @@ class Executor:
         self.peak_place: tuple[str, int, str] | None = None
         self.has_written = False  # to the program's arrays, so NumPy must not run the op again
 
-    def execute(self, op: Op, plan: OnDevice, charges: Charges, checked: bool) -> Outcome:
+    def execute(self, op: Op, plan: OnDevice, row: OffloadedRow, checked: bool) -> Outcome:
         # cuBLAS handles and FFT plans are made once per thread.
         key = op.name, plan.signature, threading.get_ident()
         expectation = _expectations.get(key)
@@ -82,14 +99,14 @@ class Executor:
         with self._gpu.selected():
             if plan.fills_result:
                 plan.run, plan.fills_result = _allocating(plan.run, expectation.forms[0]), False
-            args, kwargs = _device_operands(plan, self._twins, charges.upload)
+            args, kwargs = _device_operands(plan, self._twins, row.upload)
             if is_new:
-                refusal = self._rehearse(plan, args, kwargs, expectation)
-                _remember(key, expectation._replace(refusal=refusal))
+                refusal = self._rehearse(plan, args, kwargs, expectation, row.history)
+                _remember(key, expectation := expectation._replace(refusal=refusal))
                 if refusal:
                     raise Decline(refusal)
             result, timing = self.perform(
-                plan.run, args, kwargs, plan.target, plan.scatter_key, expectation, charges
+                plan.run, args, kwargs, plan.target, plan.scatter_key, expectation, row
             )
 
         differences = []
@@ -101,16 +118,20 @@ class Executor:
         )
 
     def _rehearse(
-        self, plan: OnDevice, args: Sequence[Any], kwargs: dict[str, Any], expectation: Expectation
+        self,
+        plan: OnDevice,
+        args: Sequence[Any],
+        kwargs: dict[str, Any],
+        expectation: Expectation,
+        history: CallHistory,
     ) -> str | None:
         """Return the reason to leave this signature to NumPy, if there is one."""
         stream = cupy.cuda.get_current_stream()
-        _core.charge(_core.WAIT, drain(stream.ptr))
+        _core.charge(_core.WAIT, wait_for_stream(stream.ptr))
         started = time.perf_counter()
         try:
-            results = _parts(
-                plan.run(*(args if plan.target is None else _on_scratch(args)), **kwargs)
-            )
+            args = args if plan.target is None else _on_scratch(args)
+            results = _parts(self._gpu.time(plan.run, args, kwargs, history, is_cold=True)[0])
         except (ImportError, NotImplementedError) as error:  # asking again would be no use
             raise_if_the_programs(error)
             return f"it is not available on the device ({summarise(error)})"
@@ -136,23 +157,26 @@ class Executor:
         target: Array | None,
         scatter_key: Any,
         expectation: Expectation,
-        charges: Charges,
-    ) -> tuple[Any, Timing]:
+        row: OffloadedRow,
+    ) -> tuple[Any, TimedOp]:
         """Do a rehearsed op. The device and its pool must be selected."""
+        row.history.note_shapes(id(expectation))  # There is one for each signature.
         if target is not None:
-            return None, self._write(run, args, kwargs, target, scatter_key, charges)
-        value, timing = self._gpu.timer.time(run, *args, **kwargs)
-        if timing.compile_s:
-            # The pool grew. A second run, into the same memory, needs no correction for that.
-            _core.charge(_core.COMPILE, book_overheads(timing))
+            return None, self._write(run, args, kwargs, target, scatter_key, row)
+        value, timing = self._gpu.time(run, args, kwargs, row.history)
+        if timing.compile_s or timing.has_expired:
+            # The op changes nothing, so it can run again, this time undisturbed.
+            first_s = book_overheads(timing)
+            if timing.compile_s:
+                _core.charge(_core.COMPILE, first_s)
             del value
-            value, timing = self._gpu.timer.time(run, *args, **kwargs)
-        self._note_run(timing, charges)
+            value, timing = self._gpu.time(run, args, kwargs, row.history)
+        self._note_run(timing, row)
         operands = (*args, *kwargs.values()) if kwargs else args
         if expectation.container is None:
-            return self._bring_home(value, expectation.forms[0], operands, charges), timing
+            return self._bring_home(value, expectation.forms[0], operands, row), timing
         results = [
-            self._bring_home(result, form, operands, charges)
+            self._bring_home(result, form, operands, row)
             for result, form in zip(value, expectation.forms, strict=True)
         ]
         return getattr(expectation.container, "_make", expectation.container)(results), timing
@@ -164,12 +188,12 @@ class Executor:
         kwargs: dict[str, Any],
         target: Array,
         scatter_key: Any,
-        charges: Charges,
-    ) -> Timing:
+        row: OffloadedRow,
+    ) -> TimedOp:
         try:
-            timing = self._gpu.timer.time(run, *args, **kwargs)[1]
+            timing = self._gpu.time(run, args, kwargs, row.history)[1]
             self.has_written = True
-            self._note_run(timing, charges)
+            self._note_run(timing, row)
             self._twins.after_writing(target, args[0], scatter_key)
         except BaseException as error:
             with contextlib.suppress(*CUDA_ERRORS):
@@ -179,7 +203,7 @@ class Executor:
                 raise
             # Half of it may be done. Memory, though, is asked for before anything is written.
             is_changed = self._twins.forget(target)
-            if isinstance(error, cupy.cuda.memory.OutOfMemoryError):
+            if is_out_of_memory(error):
                 is_changed &= self.has_written
                 self.has_written = False
             self.has_written |= is_changed
@@ -197,19 +221,22 @@ class Executor:
         self._twins.untimed(lambda: run(*args, **kwargs))  # it does not read what it writes
         return True
 
-    def _note_run(self, timing: Timing, charges: Charges) -> None:
+    def _note_run(self, timing: TimedOp, row: OffloadedRow) -> None:
         if timing.wait_s or timing.compile_s:
             book_overheads(timing)
         _core.note_device_bytes(used := self._gpu.pool.used_bytes())
-        _core.add_event(charges.row, self._gpu.id, self._gpu.timer.stream, timing[0])
+        _core.add_event(row.number, self._gpu.id, timing.stream, timing.time_s)
+        row.kernel_s += timing.kernel_s
+        row.kernel_calls += timing.was_held
+        row.has_new_calls = True
         if used > self.peak_device_bytes:
-            self.peak_device_bytes, self.peak_place = used, charges.place
+            self.peak_device_bytes, self.peak_place = used, row.place
 
     def _bring_home(
-        self, result: Any, form: Form, operands: Sequence[Any], charges: Charges
+        self, result: Any, form: Form, operands: Sequence[Any], row: OffloadedRow
     ) -> Any:
         if form.type is not np.ndarray:
-            return form.type(self._twins.fetch_scalar(result, charges.scalar))
+            return form.type(self._twins.fetch_scalar(result, row.scalar))
         shape = result.shape
         if not result.size:
             return np.empty(shape, form.dtype)

@@ -15,7 +15,7 @@ import numpy as np
 
 from ..capture import _core
 from ..device.gpu import Gpu
-from ..device.timer import Timing
+from ..device.timer import TimedOp
 from ..ops.guards import arrays_in
 from . import _memory
 from ._memory import address_of
@@ -112,7 +112,7 @@ class Twins:
 
     def untimed(self, work: Callable[..., Any], *args: Any) -> Any:
         """Do device work of our own, and finish it, so that no op waits for it."""
-        result, timing = self._gpu.timer.time(work, *args)
+        result, timing = self._gpu.time(work, args)
         book_overheads(timing)
         return result
 
@@ -168,7 +168,7 @@ class Twins:
         if key is ...:
             twin.set_unread(target)
 
-    def _note_write_back(self, twin: Twin, array: Array, timing: Timing) -> None:
+    def _note_write_back(self, twin: Twin, array: Array, timing: TimedOp) -> None:
         twin.set_valid(array)
         twin.last_write_back = WriteBack(array.nbytes, book_overheads(timing), self._epoch())
         self._coherence_bytes += array.nbytes
@@ -235,10 +235,10 @@ class Twins:
         return bool(twin.give_to_host(array)[0])
 
 
-def book_overheads(timing: Timing) -> float:
+def book_overheads(timing: TimedOp) -> float:
     """Put a timing's wait and compile time on their accounts, and return its span."""
     if timing.wait_s:
         _core.charge(_core.WAIT, timing.wait_s)
     if timing.compile_s:
         _core.charge(_core.COMPILE, timing.compile_s)
-    return timing.span_s
+    return timing.time_s

@@ -97,8 +97,8 @@ def _timer() -> Finding:
     from ..kernels.spin import spin
 
     gpu = open_gpu()
-    gpu.timer.time(spin, 0)
-    span_s = gpu.timer.time(spin, _SPIN_S)[1].span_s
+    gpu.time(spin, [0])
+    span_s = gpu.time(spin, [_SPIN_S])[1].time_s
     detail = (
         f"a kernel of about {_SPIN_S * 1e3:.0f} ms reads {span_s * 1e3:.1f} ms; "
         f"no work reads {gpu.environment['timer_floor_s'] * 1e6:.1f} us"

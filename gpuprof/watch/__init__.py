@@ -3,6 +3,5 @@
 session       hooks the libraries as they are imported; it alone does not import CuPy
 hook_points   what is hooked, with `names` for what the ops are called
 watcher       takes each hooked call, and makes one of `calls` or `steps` for it
-clocks        the blocking and the non-blocking way to read events
-rows          the figures so far
+state         what those share: the `rows` so far, and each device's `timeline` for sync=False
 """

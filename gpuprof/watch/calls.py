@@ -4,55 +4,66 @@ An op's *steps* (copies, waits, compiling, pool growth) are timed apart from it:
 suspended before each, and resumed after.
 """
 
+import os
+import threading
 import time
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cupy
 
 from ..capture import _core
 from ..device import events
 from ..device.events import Span
+from ..device.timer import TimedOp
 from ..ops import work
 from . import memory
-from .clocks import book_wait, read_now, trace_on_thread
 from .hook_points import Launch
 from .rows import Row, arrays_in, shapes_of
+from .state import WatchState, is_first_of_its_size
 
-if TYPE_CHECKING:
-    from .watcher import Watcher
 
-# A hold must outlast the launch, but is lost time if the op waits for the stream unobserved.
-_SHORTEST_HOLD_S, _LONGEST_HOLD_S, _MAX_EXPIRED_HOLDS = 2e-3, 50e-3, 3
-# Holding costs more than a tiny kernel does, so a steady site of those is only sampled.
-_TINY_KERNEL_S, _STEADY_CALLS, _SAMPLE_EVERY = 50e-6, 32, 8
+class _InProgress(threading.local):
+    call: "Call | None" = None
+
+
+in_progress = _InProgress()  # the op to which this thread's steps belong
 
 
 class Call:
     """An op that is timed by the host's clock: it queues no work of its own."""
 
-    def __init__(self, watcher: "Watcher", number: int, launch: Launch, arrays: list[Any]) -> None:
-        self.watcher, self.number, self.launch, self.arrays = watcher, number, launch, arrays
-        self.op = watcher.rows.site(number).op
+    def __init__(self, state: WatchState, number: int, launch: Launch, arrays: list[Any]) -> None:
+        self.state, self.number, self.launch, self.arrays = state, number, launch, arrays
+        self.op = state.rows.site(number).op
         self.shapes = shapes_of(arrays)
-        self.gpu: int | None = None
+        self.gpu: int | None = None  # It stays None in Numba's simulator.
         self.stream = 0
         self.row: Row
-        self.transfer: Row | None = None  # its last
-        self.arguments: Sequence[Any] = ()  # outputs among them
-        self.has_range = False  # an NVTX one
+        self.transfer: Row | None = None  # the row of the last copy that it made
+        self.arguments: Sequence[Any] = ()  # Unlike `arrays`, these include the outputs.
+        self._has_nvtx_range = False
         self._lock: Any = None
         self._host_s = self._resumed = 0.0
 
     def begin(self) -> None:
+        in_progress.call = self
+        if self.state.session.nvtx_users:
+            site = self.state.rows.site(self.number)
+            cupy.cuda.nvtx.RangePush(f"{site.op.name} {os.path.basename(site.file)}:{site.line}")
+            self._has_nvtx_range = True
+        self._start()
+
+    def _start(self) -> None:
         self.row = self._gpu_row()
         self.resume()
 
-    def suspend(self, now: float, is_compiling: bool = False) -> None:
-        if is_compiling:  # the host has been preparing source code
-            self.watcher.book_compile(self.row, now - self._resumed)
-        else:
-            self._host_s += now - self._resumed
+    def suspend(self, now: float, is_compiling: bool = False) -> float:
+        """Return the seconds that were spent on writing the source of what will be compiled."""
+        if is_compiling:
+            return now - self._resumed
+        self._host_s += now - self._resumed
+        return 0.0
 
     def resume(self) -> None:
         self._resumed = time.perf_counter()
@@ -61,17 +72,18 @@ class Call:
         self.gpu = gpu
 
     def _gpu_row(self) -> Row:
-        return self.watcher.rows.row(
+        return self.state.rows.row(
             self.number, "gpu", self.gpu, implementation=self.launch.implementation
         )
 
     def end(self, result: Any, failed: bool) -> bool:
+        """Return whether the call was an op of its own, and not a part of one of NumPy's."""
         now = time.perf_counter()
         try:
             if not (self.op.may_do_nothing and self.arrays and result is self.arrays[0]):
                 self._finish(now, result)
-        except events.CUDA_ERRORS as error:
-            self.watcher.fail(error, self.row)
+        except Exception as error:  # noqa: BLE001
+            self.state.note_error(error, self.row)
         finally:
             self.abort()
         return self._is_op()
@@ -79,7 +91,9 @@ class Call:
     def abort(self) -> None:
         """Give back whatever `begin` took."""
         self._unlock()
-        self.watcher.leave(self)
+        in_progress.call = None
+        if self._has_nvtx_range:
+            cupy.cuda.nvtx.RangePop()
 
     def _is_op(self) -> bool:
         return True
@@ -89,7 +103,7 @@ class Call:
         self._count(result)
         self._book_host_time(self.row, _core.OPS)
         self.row.figures.note_time(self._host_s)
-        trace_on_thread(self.row, self._host_s)
+        self.row.trace_on_thread(self._host_s)
         self.row.figures.kernel_calls += 1
 
     def _book_host_time(self, row: Row, account: int) -> None:
@@ -114,18 +128,18 @@ class Call:
         figures.calls += 1
         if result is None:  # it works in place
             results = self.arrays if self.launch.may_write_operands else self.arrays[:1]
-        self.watcher.rows.link(self.row, self.arrays, results)
+        self.state.rows.link(self.row, self.arrays, results)
 
     def _take_turn(self) -> None:
         """Wait until no other thread's op, and no earlier work, can get into this op's time."""
-        lock = self.watcher.lock_for(self.gpu, self.stream)
+        lock = self.state.lock_for(self.gpu, self.stream)
         if not lock.acquire(blocking=False):
             started = time.perf_counter()
             lock.acquire()
-            book_wait(self.row, time.perf_counter() - started)
+            self.row.book_wait(time.perf_counter() - started)
         self._lock = lock
-        if self.watcher.blocks:
-            book_wait(self.row, events.drain(self.stream))
+        if self.state.blocks:
+            self.row.book_wait(events.wait_for_stream(self.stream))
 
     def _unlock(self) -> None:
         lock, self._lock = self._lock, None
@@ -149,17 +163,19 @@ class SimulatedCall(Call):
 class TransferCall(Call):
     """A call that is there to move data, such as `asarray`, `get` or `float`."""
 
-    def begin(self) -> None:
-        self._formats = self.op.op_class in ("Convert", "IO") and self.op.name != "item"
-        self.row = self.watcher.rows.row(self.number, "cpu" if self._formats else "gpu", self.gpu)
+    def _start(self) -> None:
+        self._makes_host_objects = self.op.op_class in ("Convert", "IO") and self.op.name != "item"
+        self.row = self.state.rows.row(
+            self.number, "cpu" if self._makes_host_objects else "gpu", self.gpu
+        )
         self._take_turn()
         # A kernel first packs a strided array, and is told from earlier work by an idle start.
         is_strided = any(
             isinstance(x, cupy.ndarray) and not x.flags.c_contiguous for x in self.arrays
         )
-        self.began_idle = self.watcher.blocks or is_strided
+        self.began_idle = self.state.blocks or is_strided
         if is_strided:
-            book_wait(self.row, events.drain(self.stream))
+            self.row.book_wait(events.wait_for_stream(self.stream))
         self.resume()
 
     def switch_to(self, gpu: int) -> None:
@@ -168,12 +184,12 @@ class TransferCall(Call):
         self._take_turn()
 
     def _is_op(self) -> bool:
-        return self._formats  # `host[0] = device_scalar` is still NumPy's op
+        return self._makes_host_objects  # `host[0] = device_scalar` is still NumPy's op
 
     def _finish(self, now: float, result: Any) -> None:
         self.suspend(now)
-        self.watcher.note_memory(memory.used_bytes(), self.row)
-        if self._formats or not self.transfer:
+        self.state.note_memory(memory.used_bytes(), self.row)
+        if self._makes_host_objects or not self.transfer:
             self._count(result)
             self._book_host_time(self.row, _core.OPS)
             return
@@ -183,114 +199,74 @@ class TransferCall(Call):
         moved.wait_s, own.wait_s = moved.wait_s + own.wait_s, 0.0
         moved.compile_s, own.compile_s = moved.compile_s + own.compile_s, 0.0
         written = self.arrays[:1] if self.op.name == "set" else arrays_in([result])
-        self.watcher.rows.link(self.transfer, self.arrays, written)
+        self.state.rows.link(self.transfer, self.arrays, written)
 
 
 class DeviceCall(Call):
-    """An op that queues work, and is timed by events: one span between each two steps."""
+    """An op that queues work, and is timed by events."""
 
-    _span: Span | None = None
+    gpu: int
+    _timed: TimedOp | None = None
     _temporaries: memory.Temporaries | None = None
 
-    def begin(self) -> None:
-        watcher = self.watcher
+    def _start(self) -> None:
+        state = self.state
         self.row = row = self._gpu_row()
-        self._spans = 0
-        self._time_s = self._launch_s = 0.0
-        self._kernel_s, self._was_held = 0.0, True
-        self._is_cold = False
-        if self.shapes == row.last_shapes:
-            row.steady_calls += 1
-        else:
-            row.last_shapes, row.steady_calls, row.last_kernel_s = self.shapes, 0, 0.0
-            self._is_cold = watcher.is_first_of_its_kind(self.op, self.gpu, self.shapes)
+        is_cold = False
+        if row.history.note_shapes(self.shapes):
+            is_cold = is_first_of_its_size(self.op, self.gpu, self.shapes)
             if self.op.op_class not in ("Elemwise", "Kernel"):
                 self._temporaries = memory.Temporaries()
                 self._temporaries.__enter__()
-        self._hold_s = self._choose_hold()
+        history = row.history if state.has_gate else None
+        read_later = None if state.blocks else self._read_later
         self._take_turn()
-        self.resume()
+        self._timed = TimedOp(self.gpu, self.stream, history, is_cold, read_later)
 
-    def _choose_hold(self) -> float:
-        """A cold op may load a module or start a library, and either waits for the device."""
-        row = self.row
-        if self._is_cold or row.expired_holds >= _MAX_EXPIRED_HOLDS or not self.watcher.can_hold:
-            return 0.0
-        is_sampled = row.steady_calls > _STEADY_CALLS and row.last_kernel_s < _TINY_KERNEL_S
-        if is_sampled and row.steady_calls % _SAMPLE_EVERY:
-            return 0.0
-        return min(max(4 * row.last_launch_s, _SHORTEST_HOLD_S), _LONGEST_HOLD_S)
+    def _read_later(self, span: Span, is_whole_call: bool, is_compiling: bool) -> None:
+        self.state.timeline(self.gpu).add(self.row, span, is_whole_call, is_compiling)
+
+    def suspend(self, now: float, is_compiling: bool = False) -> float:
+        return self._timed.suspend(now, is_compiling) if self._timed else 0.0
 
     def resume(self) -> None:
-        if not self.watcher.failure and self.gpu is not None:
-            self._span = Span(self.gpu, self.stream, self._hold_s)
-
-    def suspend(self, now: float, is_compiling: bool = False) -> None:
-        if self._span:
-            self._span.finish(now)
-        self._read_span(is_compiling)
-
-    def _read_span(self, is_compiling: bool = False, is_last: bool = False) -> None:
-        span, self._span = self._span, None
-        if span is None:
-            return
-        self._spans += 1
-        if is_compiling:
-            # The host has been preparing source code, and loading the result may wait for the gate.
-            self._is_cold, self._hold_s = True, 0.0
-            self.watcher.book_compile(self.row, span.launch_s)
-        else:
-            self._launch_s += span.launch_s
-        if not self.watcher.blocks:
-            self._was_held = False
-            is_whole_call = is_last and self._spans == 1
-            self.watcher.timeline(self.gpu).add(span, self.row, is_whole_call, is_compiling)
-            return
-        reading = read_now(span)
-        after_launch_s = max(reading.span_s - span.launch_s, 0.0)
-        self._time_s += after_launch_s if is_compiling else reading.span_s
-        self._kernel_s += after_launch_s
-        if reading.kernel_s is None or is_compiling:
-            self.row.expired_holds += bool(self._hold_s)
-            self._was_held, self._hold_s = False, 0.0
+        if self._timed and not self.state.failure:
+            self._timed.device, self._timed.stream = self.gpu, self.stream
+            self._timed.resume()
 
     def switch_to(self, gpu: int) -> None:
         self._unlock()
         self.gpu, self.stream = gpu, cupy.cuda.get_current_stream().ptr
-        self.watcher.prepare(gpu)
+        self.state.prepare(gpu)
         self._take_turn()
 
     def _finish(self, now: float, result: Any) -> None:
-        row, figures = self.row, self.row.figures
-        if self._span:
-            self._span.finish(now)
+        row, figures, timed = self.row, self.row.figures, self._timed
+        assert timed
+        timed.end(now)
         # The bookkeeping is done while the device works.
         self._count(result)
         if self._temporaries:
             row.temporary_bytes = self._temporaries.nbytes
-        self.watcher.note_memory(memory.used_bytes() + row.temporary_bytes, row)
-        self._read_span(is_last=True)
-        blocks = self.watcher.blocks
-        figures.seconds += self._time_s
-        figures.launch_s += min(self._launch_s, self._time_s) if blocks else self._launch_s
-        if blocks:
-            figures.note_time(self._time_s)
-            _core.add_event(figures.number, self.gpu or 0, self.stream, self._time_s)
-        else:
-            trace_on_thread(row, self._launch_s)
-        figures.cold_s += self._time_s * self._is_cold
-        _core.charge(_core.OPS, self._time_s if blocks else self._launch_s)
-        row.last_launch_s = self._launch_s
-        if self._was_held:
-            figures.kernel_calls += 1
-            row.last_kernel_s, row.expired_holds = self._kernel_s, 0
-        elif row.steady_calls:  # what came after the launch is only a lower bound
-            self._kernel_s = max(self._kernel_s, min(row.last_kernel_s, self._time_s))
-        figures.kernel_s += self._kernel_s
+        self.state.note_memory(memory.used_bytes() + row.temporary_bytes, row)
+        timed.drain()
+        figures.launch_s += timed.launch_s
+        if timed.is_read_later:  # The timeline adds the device's time, once that is known.
+            row.trace_on_thread(timed.launch_s)
+            _core.charge(_core.OPS, timed.launch_s)
+            return
+        figures.seconds += timed.time_s
+        figures.kernel_s += timed.kernel_s
+        figures.kernel_calls += timed.was_held
+        if timed.is_cold:
+            figures.cold_s += timed.time_s
+        figures.note_time(timed.time_s)
+        _core.add_event(figures.number, self.gpu, self.stream, timed.time_s)
+        _core.charge(_core.OPS, timed.time_s)
 
     def abort(self) -> None:
         if self._temporaries:
             self._temporaries.__exit__()
-        if self._span:  # nothing was done, or an error is on its way
-            self._span.cancel()
+        if self._timed:
+            self._timed.cancel()
         super().abort()

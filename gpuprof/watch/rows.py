@@ -1,5 +1,6 @@
 """The figures of each watched site, and which site wrote each device array."""
 
+import threading
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,9 @@ import numpy as np
 from ..capture import _core
 from ..capture.figures import Figures
 from ..capture.sites import Site, SiteDirectory
+from ..device.holds import CallHistory
 from ..ops import Op
+from ..ops.library_waits import waits_in_library
 
 _MAX_ARRAYS = _MAX_PRODUCERS = 8  # as in the C core
 _ARRAY_TYPES = (cupy.ndarray, np.ndarray)
@@ -45,11 +48,17 @@ class Row:
 
     def __init__(self, number: int, site: Site) -> None:
         self.site, self.figures = site, Figures(number)
-        self.last_shapes: Any = None
-        self.temporary_bytes = 0  # that its last new shapes needed on the way
-        self.last_launch_s = self.last_kernel_s = 0.0
-        self.steady_calls = 0  # in a row, with the same shapes
-        self.expired_holds = 0  # in a row
+        self.history = CallHistory(site.device == "gpu" and waits_in_library(site.op))
+        self.temporary_bytes = 0  # what the op needed on the way, when its shapes last changed
+
+    def book_wait(self, seconds: float) -> None:
+        if seconds:
+            self.figures.wait_s += seconds
+            _core.charge(_core.WAIT, seconds)
+
+    def trace_on_thread(self, seconds: float) -> None:
+        """Put a call that has just ended on this thread's track of the timeline."""
+        _core.add_event(self.figures.number, -1, threading.get_ident(), seconds)
 
 
 class Rows:
@@ -77,6 +86,7 @@ class Rows:
         taken = []
         for row in list(self._rows.values()):
             if row.figures.calls:
+                row.figures.waits_in_library = row.history.waits_in_library
                 taken.append(row.figures)
                 row.figures = Figures(row.figures.number)
         return taken

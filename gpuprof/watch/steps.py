@@ -1,22 +1,21 @@
 """Copies, waits and start-up work, whether an op hides them or the program asks for them."""
 
+import functools
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from cupy.cuda import runtime
 
 from ..capture import _core
 from ..device import events
-from ..device.events import Span
+from ..device.compile_clock import StartUp
+from ..device.timer import TimedOp
 from ..model import FROM_DEVICE, TO_DEVICE
 from ..ops import Op
 from .calls import Call, TransferCall
-from .clocks import book_wait, read_now, trace_on_thread
 from .hook_points import Copy
-
-if TYPE_CHECKING:
-    from .watcher import Watcher
+from .state import WatchState
 
 _OPS = {True: Op(TO_DEVICE, "Transfer"), False: Op(FROM_DEVICE, "Transfer")}
 _PINNED, _DEVICE = 1, 2  # cudaMemoryType; managed memory is 3
@@ -32,15 +31,13 @@ _CAUSES = {
 class Step:
     """Suspends the op that it is part of, if there is one."""
 
-    is_compiling = False
-
-    def __init__(self, watcher: "Watcher", number: int, call: Call | None) -> None:
-        self.watcher, self.call = watcher, call
+    def __init__(self, state: WatchState, number: int, call: Call | None) -> None:
+        self.state, self.call = state, call
         self.number = call.number if call else number
 
     def begin(self) -> None:
         if self.call:
-            self.call.suspend(time.perf_counter(), self.is_compiling)
+            self.call.suspend(time.perf_counter())
         self._prepare()
         self._started = time.perf_counter()
 
@@ -50,8 +47,8 @@ class Step:
             self._finish(now, failed)
             if self.call:
                 self.call.resume()
-        except events.CUDA_ERRORS as error:
-            self.watcher.fail(error, self.call.row if self.call else None)
+        except Exception as error:  # noqa: BLE001
+            self.state.note_error(error, self.call.row if self.call else None)
         finally:
             self.abort()
         return False
@@ -63,14 +60,22 @@ class Step:
         pass
 
     def _finish(self, now: float, failed: bool) -> None:
-        self.watcher.book_compile(self.call.row if self.call else None, now - self._started)
+        raise NotImplementedError
 
 
-class Allocation(Step):
-    """The pool grows, which is start-up work."""
+class StartUpStep(Step):
+    """Start-up work, such as the growth of the memory pool."""
+
+    is_compiling = False
+
+    def begin(self) -> None:
+        self._start_up = StartUp(self.call, self.is_compiling)
+
+    def _finish(self, now: float, failed: bool) -> None:
+        self.state.book_compile(self.call.row if self.call else None, self._start_up.seconds())
 
 
-class Compilation(Step):
+class Compilation(StartUpStep):
     is_compiling = True
 
 
@@ -83,20 +88,20 @@ class DeviceSwitch(Step):
 class Wait(Step):
     def _finish(self, now: float, failed: bool) -> None:
         if self.call:
-            book_wait(self.call.transfer or self.call.row, now - self._started)
+            (self.call.transfer or self.call.row).book_wait(now - self._started)
             return
-        row = self.watcher.rows.row(self.number, "gpu", None)
+        row = self.state.rows.row(self.number, "gpu", None)
         row.figures.calls += 1
         row.figures.seconds += now - self._started
-        book_wait(row, now - self._started)
-        trace_on_thread(row, now - self._started)
+        row.book_wait(now - self._started)
+        row.trace_on_thread(now - self._started)
 
 
 class SimulatedTransfer(Step):
     """A copy in Numba's simulator, which is over when it returns."""
 
-    def __init__(self, watcher: "Watcher", number: int, call: Call | None, copy: Copy) -> None:
-        super().__init__(watcher, number, call)
+    def __init__(self, state: WatchState, number: int, call: Call | None, copy: Copy) -> None:
+        super().__init__(state, number, call)
         self.copy = copy
 
     def _prepare(self) -> None:
@@ -104,7 +109,7 @@ class SimulatedTransfer(Step):
 
     def _choose_row(self, gpu: int | None, memory: str) -> None:
         op = _OPS[bool(self.copy.to_device)]
-        self.row = self.watcher.rows.row(
+        self.row = self.state.rows.row(
             self.number, "transfer", gpu, op, cause=self._cause(), memory=memory
         )
 
@@ -137,29 +142,33 @@ class SimulatedTransfer(Step):
 
 class Transfer(SimulatedTransfer):
     _lock: Any = None
+    _timed: TimedOp | None = None
 
     def _prepare(self) -> None:
-        copy, call, watcher = self.copy, self.call, self.watcher
+        copy, call, state = self.copy, self.call, self.state
         self._gpu, stream = runtime.getDevice(), copy.stream or 0
-        watcher.prepare(self._gpu)
+        state.prepare(self._gpu)
         address = copy.source if copy.to_device else copy.destination
         is_pinned = bool(address) and _memory_type(address) == _PINNED
         self._choose_row(
             self._gpu, "pinned" if is_pinned and self._is_programs(address) else "pageable"
         )
         is_small_upload = copy.to_device and copy.nbytes <= _LARGEST_ASYNC_PAGEABLE
-        self._blocks = watcher.blocks or copy.stream is None or not (is_pinned or is_small_upload)
+        self._blocks = state.blocks or copy.stream is None or not (is_pinned or is_small_upload)
         if call is None:
-            lock = watcher.lock_for(self._gpu, stream)
+            lock = state.lock_for(self._gpu, stream)
             lock.acquire()
             self._lock = lock
         if self._blocks:
-            waited_s = events.drain(stream)
+            waited_s = events.wait_for_stream(stream)
             if isinstance(call, TransferCall) and call.began_idle and call.stream == stream:
                 self._book_own_kernel(waited_s)
             else:
-                book_wait(self.row, waited_s)
-        self._span = Span(self._gpu, stream)
+                self.row.book_wait(waited_s)
+        read_later = (
+            None if self._blocks else functools.partial(state.timeline(self._gpu).add, self.row)
+        )
+        self._timed = TimedOp(self._gpu, stream, read_later=read_later)
 
     def _is_programs(self, address: int) -> bool:
         """CuPy stages uploads through pinned memory of its own, which does not count."""
@@ -174,20 +183,19 @@ class Transfer(SimulatedTransfer):
         _core.charge(_core.TRANSFERS, seconds)
 
     def _finish(self, now: float, failed: bool) -> None:
-        span = self._span
-        if failed:
-            span.cancel()
+        if failed or not (timed := self._timed):
             return
-        span.finish(now)
+        timed.end(now)
+        timed.drain()
         if self._blocks:
-            span_s = read_now(span).span_s
-            self._book(span_s, span_s)
-            _core.add_event(self.row.figures.number, self._gpu, span.stream, span_s)
+            self._book(timed.time_s, timed.time_s)
+            _core.add_event(self.row.figures.number, self._gpu, timed.stream, timed.time_s)
         else:
-            self._book(0.0, span.launch_s)
-            self.watcher.timeline(self._gpu).add(span, self.row, is_whole_call=False)
+            self._book(0.0, timed.launch_s)
 
     def abort(self) -> None:
+        if self._timed:
+            self._timed.cancel()
         if self._lock:
             self._lock.release()
 

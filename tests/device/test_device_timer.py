@@ -22,10 +22,10 @@ def test_the_timer_waits_on_the_ops_own_stream(spin, non_blocking):
     stream = cupy.cuda.Stream(null=non_blocking is None, non_blocking=bool(non_blocking))
     with stream:
         started = time.perf_counter()
-        timing = open_gpu().timer.time(spin, LONG)[1]
+        timing = open_gpu().time(spin, [LONG])[1]
         assert stream.done
-    assert 0.8 * LONG < timing.span_s <= time.perf_counter() - started
-    assert timing.launch_s < timing.span_s / 2
+    assert 0.8 * LONG < timing.time_s <= time.perf_counter() - started
+    assert timing.launch_s < timing.time_s / 2
     assert timing.wait_s == 0
 
 
@@ -56,15 +56,17 @@ def test_compiling_is_not_op_time(script, tmp_path, monkeypatch):
 def test_compiling_inside_the_timed_span_is_taken_out():
     import cupy
 
+    from gpuprof.device.compile_clock import wrap_cupys_compiler
+
     gpu = open_gpu()
     unique = f"y = x + {time.time_ns()}"
     kernel, x = cupy.ElementwiseKernel("int64 x", "int64 y", unique), cupy.zeros(1, "int64")
-    gpu.compile_clock.install()
+    unwrap = wrap_cupys_compiler()
     try:
-        timing = gpu.timer.time(kernel, x)[1]
+        timing = gpu.time(kernel, [x])[1]
     finally:
-        gpu.compile_clock.remove()
-    assert timing.compile_s > timing.span_s
+        unwrap()
+    assert timing.compile_s > timing.time_s
     assert not hasattr(cupy.cuda.compiler._compile_module_with_cache, "__wrapped__")
 
 

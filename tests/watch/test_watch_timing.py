@@ -67,19 +67,6 @@ def test_kernel_time_is_apart_from_launch_time(cp, spin):
     assert "kernel-bound: kernel" in str(p)
 
 
-def test_a_hold_cannot_deadlock_on_a_wait_that_no_hook_sees(cp):
-    def wait_unseen(size):
-        with paused:
-            cp.cuda.Device().synchronize()
-        return pool.malloc(size)
-
-    a, pool = cp.ones(8), cp.get_default_memory_pool()
-    with cp.cuda.using_allocator(wait_unseen), gpuprof.profile() as p:
-        for _ in range(10):
-            a + a
-    assert (only(p, "add").calls, only(p, "add").kernel_s) == (10, None)
-
-
 @pytest.mark.parametrize("wait", ["stream", "device", "event", "runtime"])
 def test_an_explicit_wait_is_a_row(cp, spin, wait):
     stream = cp.cuda.Stream()
@@ -245,10 +232,10 @@ def test_no_sync_keeps_the_overlap_and_finds_the_idle_line(cp, spin):
 
 def test_no_sync_reads_events_from_a_bounded_pool(cp, spin, monkeypatch):
     from gpuprof.device import events
-    from gpuprof.watch import clocks
+    from gpuprof.watch import timeline
 
-    monkeypatch.setattr(clocks, "MAX_PENDING", 8)
-    a, spare = cp.ones(8), events._spare_events(0)
+    monkeypatch.setattr(timeline, "MAX_PENDING", 8)
+    a, spare = cp.ones(8), events._spare_events[0]
     a + a
     spare.clear()
     with gpuprof.profile(sync=False) as p:

@@ -1,17 +1,15 @@
-"""The two ways to read a span: at once, which blocks, or later, which keeps the overlap."""
+"""Reads spans after the fact, for sync=False, and finds the gaps in which a GPU was idle."""
 
-import collections
-import contextlib
 import threading
 import time
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import cupy
 
 from ..capture import _core
 from ..device import events
-from ..device.events import Reading, Span
+from ..device.events import Span
+from ..device.timer import Backlog
 from ..model import Activity, Idle
 from .rows import Row
 
@@ -21,25 +19,9 @@ Place = tuple[str, int]
 _OUTSIDE: Place = ("", 0)  # the profile's start, or its end
 
 
-def book_wait(row: Row, seconds: float) -> None:
-    if seconds:
-        row.figures.wait_s += seconds
-        _core.charge(_core.WAIT, seconds)
-
-
-def trace_on_thread(row: Row, seconds: float) -> None:
-    _core.add_event(row.figures.number, -1, threading.get_ident(), seconds)
-
-
-def read_now(span: Span) -> Reading:
-    try:
-        return span.read()
-    finally:
-        span.release()
-
-
 class Pending(NamedTuple):
-    span: Span
+    """What must be remembered about a span until it is read."""
+
     row: Row
     starved: bool  # the stream reached the span before its launch had ended
     is_whole_call: bool
@@ -52,7 +34,7 @@ class Timeline:
 
     def __init__(self, gpu: int, idle_so_far_s: float) -> None:
         self._gpu, self._lead_s = gpu, idle_so_far_s
-        self._pending: collections.deque[Pending] = collections.deque()
+        self._pending: Backlog[Pending] = Backlog()
         self._lock = threading.RLock()
         # Positions are chained from span to span, because an event time is only a float32.
         self._anchor: Span | None = None
@@ -65,38 +47,33 @@ class Timeline:
         self._activity = Activity(gpu=gpu)
         self._idle: dict[tuple[Place, Place], Idle] = {}
 
-    def add(self, span: Span, row: Row, is_whole_call: bool, is_compiling: bool = False) -> None:
+    def add(self, row: Row, span: Span, is_whole_call: bool, is_compiling: bool = False) -> None:
         starved, start_up_s = events.has_happened(span.start), 0.0
         with self._lock:
             if row.site.device == "gpu":
                 start_up_s, self.start_up_s = self.start_up_s + self._new_imports_s(), 0.0
-            pending = Pending(span, row, starved, is_whole_call, is_compiling, start_up_s)
-            self._pending.append(pending)
-            if len(self._pending) > MAX_PENDING:
-                with _waiting():
-                    self._pending[0].span.read()
-            while self._pending and events.has_happened(self._pending[0].span.stop):
-                self._book(self._pending.popleft())
+            self._pending.add(span, Pending(row, starved, is_whole_call, is_compiling, start_up_s))
+            self.settle(leave=MAX_PENDING)
 
     def _new_imports_s(self) -> float:
         *_, total_s, _ = _core.read_accounts()
         before_s, self._imports.total_s = getattr(self._imports, "total_s", total_s), total_s
         return total_s - before_s
 
-    def settle(self) -> None:
+    def settle(self, leave: int = 0) -> None:
+        """Book the spans that have finished, after waiting for all but the last `leave`."""
         with self._lock:
-            while self._pending:
-                with _waiting():
-                    self._pending[0].span.read()
-                self._book(self._pending.popleft())
+            if waited_s := self._pending.wait(leave):
+                _core.charge(_core.WAIT, waited_s)
+            for span, pending in self._pending.drain():
+                self._book(span, pending)
 
     def abandon(self) -> None:
         """After a device fault, no event can be read."""
         self._pending.clear()
 
-    def _book(self, pending: Pending) -> None:
-        span, figures = pending.span, pending.row.figures
-        span_s = span.read().span_s
+    def _book(self, span: Span, pending: Pending) -> None:
+        span_s, figures = span.wait(), pending.row.figures
         if _core.is_tracing():
             _core.add_event(figures.number, self._gpu, span.stream, span_s, self._since_end(span))
         if pending.row.site.device == "transfer":
@@ -104,7 +81,9 @@ class Timeline:
             span.release()
             return
         # A starved stream sat idle for an unknown part of the launch, so none of it counts as work.
-        work_s = max(span_s - span.launch_s, 0.0) if pending.starved else span_s
+        # An op that waits inside a library is the exception, since it works all through its launch.
+        was_idle = pending.starved and not pending.row.history.waits_in_library
+        work_s = max(span_s - span.launch_s, 0.0) if was_idle else span_s
         figures.seconds += work_s if pending.is_compiling else span_s
         figures.kernel_s += work_s
         figures.kernel_calls += pending.is_whole_call and not pending.starved
@@ -123,7 +102,7 @@ class Timeline:
             stream = cupy.cuda.Stream(non_blocking=True)
             marker = Span(self._gpu, stream.ptr)
             marker.finish(time.perf_counter())
-            marker.read()
+            marker.wait()
         return marker
 
     def _since_end(self, span: Span) -> float:
@@ -165,10 +144,3 @@ class Timeline:
             self._landmark[0].release()
         if self._anchor:
             self._anchor.release()
-
-
-@contextlib.contextmanager
-def _waiting() -> Iterator[None]:
-    started = time.perf_counter()
-    yield
-    _core.charge(_core.WAIT, time.perf_counter() - started)
