@@ -1,4 +1,4 @@
-"""Turns syntax into expressions. An op counts only if the profile saw NumPy run it just there."""
+"""Turns syntax into terms. An op is read only if the profile saw NumPy run it at that position."""
 
 import ast
 import dataclasses
@@ -7,55 +7,29 @@ import math
 from collections.abc import Sequence
 
 from ..model import Apply, Operand
-from .expression import ITEM_BYTES, REDUCTIONS, Leaf, Node, broadcast, number, reduction
-from .sources import Source
+from ..ops.elementwise import ALIASES, ALSO_RECORDED_AS, ELEMENTWISE, OPERATORS
+from .expression import ITEM_BYTES, REDUCTIONS, Leaf, Term, broadcast, number, reduction
+from .sources import SourceFile
 
-OPERATORS: dict[type[ast.AST], tuple[str, str]] = {
-    ast.Add: ("add", "+"),
-    ast.Sub: ("subtract", "-"),
-    ast.Mult: ("multiply", "*"),
-    ast.Div: ("divide", "/"),
-    ast.Pow: ("power", "**"),
-    ast.BitAnd: ("bitwise_and", "&"),
-    ast.BitOr: ("bitwise_or", "|"),
-    ast.Lt: ("less", "<"),
-    ast.LtE: ("less_equal", "<="),
-    ast.Gt: ("greater", ">"),
-    ast.GtE: ("greater_equal", ">="),
-    ast.Eq: ("equal", "=="),
-    ast.NotEq: ("not_equal", "!="),
-    ast.USub: ("negative", "-"),
-    ast.Invert: ("invert", "~"),
-}
-_UNARY = """abs absolute negative square sqrt cbrt reciprocal exp exp2 expm1 log log2 log10 log1p
-sin cos tan arcsin arccos arctan sinh cosh tanh floor ceil rint sign isnan isfinite logical_not"""
-_BINARY = "add subtract multiply divide power maximum minimum hypot arctan2 logical_and logical_or"
-UFUNCS = dict.fromkeys(_UNARY.split(), 1) | dict.fromkeys(_BINARY.split(), 2)
-_ARITIES = UFUNCS | {"where": 3, "clip": 3}
-ELEMENTWISE = {*_ARITIES, *(name for name, _ in OPERATORS.values())}
-
-_MIRRORED = {"less": "greater", "less_equal": "greater_equal"}
-_ALSO_RECORDED_AS = {
-    "power": ("square", "sqrt", "reciprocal"),
-    "abs": ("absolute",),
-    **{name: (other,) for pair in _MIRRORED.items() for name, other in (pair, pair[::-1])},
-}
 _PURE_CALLS = ("len", "float", "int")
-_TYPICAL_SHARE = 0.1  # of the slowest call's time, which the mean call must reach if shapes vary
+# If shapes vary, a trial uses the largest call's. That is fair only if the mean call takes at least
+# this share of the slowest call's time.
+_TYPICAL_SHARE = 0.1
 
 
 class Reader:
-    """Reads one expression, and notes which Applies and syntax that took in."""
+    """Reads one expression, and notes the Applies and the syntax nodes that it covers."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: SourceFile) -> None:
         self.source = source
-        self.variables: dict[str, Node] = {}
+        self.variables: dict[str, Term] = {}
         self.applies: dict[int, Apply] = {}
         self.understood: set[ast.AST] = set()
-        self.reuses_a_leaf = False  # NumPy wrote a result over a temporary that is a leaf here
+        # Whether NumPy wrote a result over a temporary array that is a leaf of this expression.
+        self.reuses_a_leaf = False
 
-    def read(self, syntax: ast.expr, is_root: bool = True) -> Node:
-        """What is not understood becomes a leaf."""
+    def read(self, syntax: ast.expr, is_root: bool = True) -> Term:
+        """Return the term for some syntax. Any part that is not understood becomes a leaf."""
         if (value := literal(syntax)) is not None:
             return number(value)
         if isinstance(syntax, ast.Name) and syntax.id in self.variables:
@@ -67,13 +41,14 @@ class Reader:
         self.applies, self.understood = before
         return leaf(syntax)
 
-    def understand(self, syntax: ast.expr, is_root: bool) -> Node | None:
-        """A reduction ends an expression, so one further in is left to be a leaf."""
+    def understand(self, syntax: ast.expr, is_root: bool) -> Term | None:
+        """Return None if the syntax is no known op. A reduction is read only at the root."""
         return self._elementwise(syntax) or (self._reduction(syntax) if is_root else None)
 
     def recorded(self, syntax: ast.expr | ast.stmt, op: str) -> Apply | None:
+        """Return the Apply of `op` at this position, if a trial can reproduce its calls."""
         found = self.source.applies_at(syntax)
-        if len(found) != 1 or found[0].op not in (op, *_ALSO_RECORDED_AS.get(op, ())):
+        if len(found) != 1 or found[0].op not in (op, *ALSO_RECORDED_AS.get(op, ())):
             return None
         apply = found[0]
         is_plain = apply.device == "cpu" and not apply.library_call and apply.calls
@@ -91,10 +66,12 @@ class Reader:
                 return name if module in self.source.numpy_names else None
         return None
 
-    def on_scalars(self, op: str, form: str, args: list[Node]) -> Node | None:
+    def on_scalars(self, op: str, form: str, args: list[Term]) -> Term | None:
+        """Read an op whose operands are all scalars. Only a loop's reader has a use for one."""
         return None
 
     def _spelling(self, syntax: ast.expr) -> tuple[str, str, list[ast.expr]] | None:
+        """Return the op, the template and the operands of an elementwise expression."""
         match syntax:
             case ast.BinOp(left, op, right) if type(op) in OPERATORS:
                 name, symbol = OPERATORS[type(op)]
@@ -106,20 +83,21 @@ class Reader:
                 name, symbol = OPERATORS[type(sign)]
                 return name, f"{symbol}{{0}}", [operand]
             case ast.Call(ast.Name("abs"), [operand], []):
-                return "abs", "{np}.abs({0})", [operand]
+                return "absolute", "{np}.abs({0})", [operand]
             case ast.Call(_, args, []):
                 name = self.numpy_function(syntax) or ""
-                if len(args) == _ARITIES.get(name):
+                op_name = ALIASES.get(name, name)
+                if len(args) == ELEMENTWISE.get(op_name):
                     places = ", ".join(f"{{{index}}}" for index in range(len(args)))
-                    return name, f"{{np}}.{name}({places})", args
+                    return op_name, f"{{np}}.{name}({places})", args
         return None
 
-    def _elementwise(self, syntax: ast.expr) -> Node | None:
+    def _elementwise(self, syntax: ast.expr) -> Term | None:
         if not (spelling := self._spelling(syntax)):
             return None
         op, form, operands = spelling
         if op == "power" and literal(operands[1]) is None:
-            return None  # its time depends on a value that was not recorded
+            return None  # Its time depends on the exponent, which was not recorded.
         if any(map(_is_no_operand, operands)):
             return None
         apply = self.recorded(syntax, op)
@@ -132,9 +110,9 @@ class Reader:
             return None
         if apply.storage == "in place":
             self.reuses_a_leaf |= any(isinstance(x, Leaf) and not x.is_cheap for x in args)
-        return Node(op, form, args, apply.outputs[0].dtype, shape)
+        return Term(op, form, args, apply.outputs[0].dtype, shape)
 
-    def _reduction(self, syntax: ast.expr) -> Node | None:
+    def _reduction(self, syntax: ast.expr) -> Term | None:
         if not isinstance(syntax, ast.Call) or not isinstance(syntax.func, ast.Attribute):
             return None
         op, is_function = syntax.func.attr, bool(self.numpy_function(syntax))
@@ -151,11 +129,11 @@ class Reader:
             return None
         axes = _axes(options.get("axis"), len(args[0].shape))
         if not axes or (apply.shapes_vary and "axis" in options):
-            return None  # which axes those are may differ from call to call
+            return None  # The number of axes may differ from call to call.
         return reduction(op, args[0], axes, bool(keepdims.value))
 
-    def _constant(self, syntax: ast.expr) -> Node | None:
-        """`np.full`, `np.ones` or `np.zeros`, as a "full" of its shape and its value."""
+    def _constant(self, syntax: ast.expr) -> Term | None:
+        """Read `np.full`, `np.ones` or `np.zeros` as a "full" term of a shape and a value."""
         name = self.numpy_function(syntax) or ""
         if name not in ("full", "ones", "zeros") or not isinstance(syntax, ast.Call):
             return None
@@ -173,10 +151,13 @@ class Reader:
         size = dataclasses.replace(leaf(given[0]), extent=made.shape)
         value = leaf(given[1]) if name == "full" else number(int(name == "ones"))
         form = f"{{np}}.full({{0}}, {{1}}, {made.dtype!r})"
-        return Node("full", form, (size, value), made.dtype, made.shape)
+        return Term("full", form, (size, value), made.dtype, made.shape)
 
-    def bind(self, args: Sequence[Node], apply: Apply) -> tuple[Node, ...] | None:
-        """Give the leaves their arrays. Scalars were not recorded, so there may be a choice."""
+    def bind(self, args: Sequence[Term], apply: Apply) -> tuple[Term, ...] | None:
+        """Give each leaf the dtype, shape and strides of the recorded operand that it stands for.
+
+        Scalar operands are not recorded, so which leaves are arrays may have to be guessed.
+        """
         arrays = _arrays(apply)
 
         def fits(places: tuple[int, ...]) -> bool:
@@ -249,7 +230,7 @@ def makes_a_number(syntax: ast.AST) -> bool:
 
 
 def _is_cheap(syntax: ast.expr) -> bool:
-    """An index that is a name may be an array, and then makes a copy."""
+    """Return whether evaluating it copies nothing. A name used as an index may be an array."""
     match syntax:
         case ast.Name() | ast.Constant():
             return True
@@ -263,16 +244,16 @@ def _is_cheap(syntax: ast.expr) -> bool:
 
 
 def _is_no_operand(syntax: ast.expr) -> bool:
-    """A stand-in could only be an array or a number, and this is neither."""
+    """Return whether it is neither an array nor a number, so that a trial has no stand-in."""
     is_odd_constant = isinstance(syntax, ast.Constant) and literal(syntax) is None
     return is_odd_constant or isinstance(syntax, ast.Starred | ast.List | ast.Tuple | ast.ListComp)
 
 
-def _is_unbound(node: Node) -> bool:
+def _is_unbound(node: Term) -> bool:
     return isinstance(node, Leaf) and not node.dtype
 
 
-def _looks_like_an_array(node: Node) -> int:
+def _looks_like_an_array(node: Term) -> int:
     source = node.source if isinstance(node, Leaf) else ""
     if source.startswith(("math.", *(f"{name}(" for name in _PURE_CALLS))):
         return -1

@@ -18,8 +18,8 @@ _LARGEST_FILE_BYTES = 4 << 20
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 
-class Source:
-    """If the file is gone or has been edited, the tree holds just the Applies' own text."""
+class SourceFile:
+    """A parsed file. If it is gone or was edited, the tree holds only the Applies' own text."""
 
     def __init__(self, file: str, applies: Sequence[Apply]) -> None:
         self.file = file
@@ -31,7 +31,7 @@ class Source:
         self._ending_at: dict[tuple[int | None, int | None], list[Apply]] = {}
         for apply in applies:
             self._ending_at.setdefault((apply.end_line, apply.end_column), []).append(apply)
-        self.nodes = list(ast.walk(self.tree))  # each before those inside it
+        self.nodes = list(ast.walk(self.tree))  # Each comes before the nodes inside it.
         self._parents = {child: node for node in self.nodes for child in ast.iter_child_nodes(node)}
         self.names = {name for node in self.nodes for name in _names_in(node)}
         self.numpy_names = set(_numpy_names(self.nodes)) if whole else {"np", "numpy"}
@@ -40,7 +40,7 @@ class Source:
         self.imports = () if at_the_top else (f"import numpy as {self.numpy}",)
 
     def applies_at(self, node: Placed) -> list[Apply]:
-        # A method call that spans lines is said to start at the method's name.
+        # Python says that a method call which spans lines starts at the method's name.
         return [
             apply
             for apply in self._ending_at.get((node.end_lineno, node.end_col_offset), ())
@@ -51,14 +51,14 @@ class Source:
     def parent(self, node: ast.AST) -> ast.AST | None:
         return self._parents.get(node)
 
-    def around(self, node: ast.AST) -> Iterator[ast.AST]:
-        """From the innermost."""
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        """Yield the nodes that enclose `node`, the innermost first."""
         while parent := self.parent(node):
             yield (node := parent)
 
     def scope(self, node: ast.AST) -> ast.AST:
         scopes = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-        return next((each for each in self.around(node) if isinstance(each, scopes)), self.tree)
+        return next((each for each in self.ancestors(node) if isinstance(each, scopes)), self.tree)
 
     def edit(self, node: Placed, new: str) -> Edit:
         old = ast.get_source_segment(self._text, node, padded=True) if self.is_whole else None

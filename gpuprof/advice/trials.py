@@ -3,55 +3,44 @@
 import json
 import math
 import subprocess
-import sys
 import tempfile
 import threading
 import time
 from collections.abc import Generator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from ..analysis.rates import order_of
 from ..errors import GpuprofError
 from ..model import Operand
+from ..util import helper_processes, own_errors
 from . import expression
 from .expression import ITEM_BYTES, Leaf
-from .rules.row_loop import LoopSite
-from .sites import Rewrite, Site
+from .rules.row_loop import LoopSnippet
+from .snippets import Rewrite, Snippet
 
 ON_FLOAT32 = "on float32"  # the key of the original, run on narrower operands
 
 # Larger arrays are shortened. They are then still far beyond any cache, so ratios hold.
 _LARGEST_ARRAY_BYTES = 256 << 20
 _ALL_OPERANDS_BYTES = 512 << 20
-# Not the whole of sys.path: the program's own modules might shadow others, and so be run.
-# The worker is run by its path, so that it has not yet paid for any of gpuprof's imports.
-_BOOTSTRAP = """\
-import sys
-sys.path += sys.argv[2:]
-sys.path.insert(0, sys.argv[1])
-import gpuprof
-del sys.path[0]
-import runpy
-runpy.run_path(gpuprof.__path__[0] + "/advice/worker.py")["main"]()"""
 
 
-def describe(site: Site, rewrites: Mapping[str, Rewrite]) -> dict[str, Any] | None:
-    """Return None if its operands cannot be made to fit in memory."""
-    if not (leaves := _stand_ins(site)):
+def describe(snippet: Snippet, rewrites: Mapping[str, Rewrite]) -> dict[str, Any] | None:
+    """Return a trial for the worker, or None if its operands cannot be made to fit in memory."""
+    if not (leaves := _stand_ins(snippet)):
         return None
-    original = _program(site, (), site.original())
+    original = _program(snippet, (), snippet.original())
     candidates = {
         key: _candidate(
-            _program(site, each.definitions, site.rewritten(each.tree)), each.is_narrower
+            _program(snippet, each.definitions, snippet.rewritten(each.tree)), each.is_narrower
         )
         for key, each in rewrites.items()
     }
-    is_loop = isinstance(site, LoopSite)
+    is_loop = isinstance(snippet, LoopSnippet)
     return {
         "leaves": leaves,
-        "dtype": "" if is_loop else site.tree.dtype,
-        "fills_last_leaf": isinstance(site, LoopSite) and site.output is not None,
+        "dtype": "" if is_loop else snippet.tree.dtype,
+        "fills_last_leaf": isinstance(snippet, LoopSnippet) and snippet.output is not None,
         "original": original,
         "candidates": candidates,
     }
@@ -69,17 +58,17 @@ def _candidate(code: str, is_narrower: bool) -> dict[str, Any]:
     return {"code": code, "is_narrower": is_narrower, "on_float32": False}
 
 
-def _program(site: Site, definitions: Sequence[str], body: list[str]) -> str:
-    trial = expression.function("_trial", list(site.names.values()), body)
-    return "\n".join([f"import numpy as {site.source.numpy}", *definitions, trial])
+def _program(snippet: Snippet, definitions: Sequence[str], body: list[str]) -> str:
+    trial = expression.function("_trial", list(snippet.names.values()), body)
+    return "\n".join([f"import numpy as {snippet.source.numpy}", *definitions, trial])
 
 
-def _stand_ins(site: Site) -> list[dict[str, Any]] | None:
-    """Halve the longest axis, wherever it appears, until the arrays fit."""
-    nodes = [*site.tree.walk(), *site.leaves]
+def _stand_ins(snippet: Snippet) -> list[dict[str, Any]] | None:
+    """Describe a stand-in for each leaf, halving the longest axis until the arrays fit."""
+    nodes = [*snippet.tree.walk(), *snippet.leaves]
     lengths = {length: length for node in nodes for length in node.shape}
     while True:
-        leaves = [_stand_in(leaf, lengths) for leaf in site.leaves]
+        leaves = [_stand_in(leaf, lengths) for leaf in snippet.leaves]
         held = [_bytes_spanned(leaf) for leaf in leaves]
         made = [
             math.prod(lengths[n] for n in node.shape) * ITEM_BYTES.get(node.dtype, 8)
@@ -121,14 +110,13 @@ def run(
     trials: Sequence[dict[str, Any]], deadline: float, is_start_up: bool = False
 ) -> Generator[dict[str, Any], None, None]:
     """Yield each trial's figures, until `time.monotonic` reaches the deadline."""
-    if getattr(sys, "frozen", False) or not sys.executable:  # it would start the program again
-        raise GpuprofError("cannot time rewrites: there is no Python to start")
-    numpy_file = getattr(sys.modules.get("numpy"), "__file__", None)
-    folders = [Path(__file__).resolve().parents[2], *Path(numpy_file or "").parents[1:2]]
+    try:
+        command = helper_processes.command(f"{__package__}.worker", "no rewrite was timed")
+    except helper_processes.HelperError as error:
+        raise GpuprofError(f"cannot time rewrites: {error}") from None
     with tempfile.TemporaryFile("w+") as job, tempfile.TemporaryFile("w+", errors="replace") as log:
         json.dump({"trials": trials, "is_start_up": is_start_up}, job)
         job.seek(0)
-        command = [sys.executable, "-P", "-c", _BOOTSTRAP, *map(str, folders)]
         with subprocess.Popen(command, stdin=job, stdout=subprocess.PIPE, stderr=log) as worker:
             alarm = threading.Timer(min(deadline - time.monotonic(), 1e6), worker.kill)
             alarm.start()
@@ -137,11 +125,12 @@ def run(
                     if line.startswith(b"{") and line.endswith(b"\n"):
                         yield json.loads(line)
                 worker.wait()
-            finally:
+            finally:  # The caller may close this generator as soon as it has the last result.
                 alarm.cancel()
                 worker.kill()
-        if worker.returncode and time.monotonic() < deadline:
-            log.seek(0)
-            last_words = "".join(log.read().strip().splitlines()[-1:])[:160]
-            reason = last_words or f"their process ended with code {worker.returncode}"
-            raise GpuprofError(f"cannot time rewrites: {reason}")
+                worker.wait()
+                log.seek(0)
+                own_errors.report_forwarded(stderr := log.read())
+    if worker.returncode and time.monotonic() < deadline:
+        reason = helper_processes.last_words(stderr, worker.returncode)
+        raise GpuprofError(f"cannot time rewrites: {reason}")

@@ -1,7 +1,7 @@
-"""Runs trials in a process of its own: a job on standard input, and a line for each trial.
+"""Runs trials in a helper process, and prints one line of JSON for each.
 
-So they meet none of the program's state or hooks, can be stopped at any moment, and show what
-importing Numba costs a program that has not.
+There they meet none of the program's state or hooks, and can be stopped at any moment. A fresh
+process also shows what it costs to import Numba, so this module imports little.
 """
 
 import functools
@@ -17,18 +17,20 @@ from typing import Any
 
 import numpy as np
 
+from ..util.own_errors import report_own_error
+
 Run = Callable[[], Any]
 
 _BATCH_S = 0.002  # long enough for the clock, and short enough to fit between two interruptions
 _LEAST_ROUNDS, _MOST_ROUNDS, _ROUNDS_S = 7, 41, 0.8
 _TOLERANCES = {4: 1e-4, 8: 1e-10}  # by the bytes of a real number
-_HOPELESS = 1.5  # times the original's time
+_GIVE_UP_RATIO = 1.5  # A candidate this many times slower than the original leaves the race.
 # glibc may give blocks between these sizes back to the system at each call, or may keep them.
 _LEAST_RETURNED_BYTES, _MOST_KEPT_BYTES = 128 << 10, 30 << 20
 
 
 def stand_in(leaf: dict[str, Any], index: int, narrow: bool = False) -> Any:
-    """Values are positive, and differ a little between operands, so that little cancels."""
+    """Return a value for a leaf. Values are positive and differ by leaf, so that little cancels."""
     if leaf["extent"] is not None:
         return leaf["extent"][0] if len(leaf["extent"]) == 1 else tuple(leaf["extent"])
     if not leaf["shape"]:
@@ -63,13 +65,15 @@ def _counts_cpu_time_finely() -> bool:
 
 
 class Stopwatch:
-    """Other processes add to the wall time, and this one's threads to its CPU time.
+    """Reads the smaller of wall time and CPU time, which is the nearer to a quiet machine's.
 
-    Neither clock reads less than the work would take on a quiet machine, so the smaller counts.
+    Other processes inflate the wall time, and this process's own threads inflate its CPU time.
     """
 
     def __init__(self) -> None:
-        self._clocks = [time.perf_counter, time.process_time][: 1 + _counts_cpu_time_finely()]
+        self._clocks = [time.perf_counter]
+        if _counts_cpu_time_finely():
+            self._clocks.append(time.process_time)
         self._started = [clock() for clock in self._clocks]
 
     def read(self) -> float:
@@ -94,7 +98,7 @@ def peak_bytes(run: Run) -> int:
 
 @functools.cache
 def fresh_byte_s() -> tuple[float, float]:
-    """What it costs to have the system supply a byte of memory, and to give it back."""
+    """Return the seconds that the system takes to supply a byte of memory, and to take it back."""
     size = 1 << 20  # too little for a huge page
 
     def once() -> tuple[float, float]:
@@ -108,14 +112,17 @@ def fresh_byte_s() -> tuple[float, float]:
 
 
 def spared_faults_s(original_bytes: int, run: Run) -> float:
-    """The most that page faults, which the trial does not meet, could add to a call's saving."""
+    """Return the most time in page faults that one call of `run` could save over the original.
+
+    A trial keeps its freed memory and so has no such faults, but the program may have them.
+    """
     if not _LEAST_RETURNED_BYTES <= original_bytes <= _MOST_KEPT_BYTES:
         return 0.0
     return max(original_bytes - peak_bytes(run), 0) * fresh_byte_s()[0]
 
 
 def error_of(actual: Any, expected: Any, is_narrower: bool) -> float | None:
-    """Return None if the two differ by more than rounding."""
+    """Return the relative error, or None if the two differ by more than rounding."""
     actual = np.asarray(actual)
     if actual.shape != expected.shape or (actual.dtype != expected.dtype and not is_narrower):
         return None
@@ -139,7 +146,7 @@ def race(runs: list[Run]) -> list[list[float]]:
         for index in racing if round_ % 2 else reversed(racing):
             times[index].append(seconds(runs[index], calls[index]))
         if round_ == 3:
-            racing = [each for each in racing if min(times[each]) <= _HOPELESS * min(times[0])]
+            racing = [each for each in racing if min(times[each]) <= _GIVE_UP_RATIO * min(times[0])]
         if round_ >= _LEAST_ROUNDS and time.perf_counter() - started > _ROUNDS_S:
             break
     return times
@@ -149,7 +156,10 @@ def compare(trial: dict[str, Any]) -> dict[str, Any]:
     """Return the figures of each candidate that gives the original's result."""
     operands = [stand_in(leaf, index) for index, leaf in enumerate(trial["leaves"])]
     original = load(trial["original"], operands)
-    expected = np.array(original())
+    try:
+        expected = np.array(original())
+    except (ValueError, TypeError, OverflowError, IndexError):
+        return {}  # Scalars are not recorded, so their stand-ins may not suit the expression.
     if trial["dtype"] and expected.dtype != trial["dtype"]:
         return {}  # the stand-ins are not like the program's operands
     runs, figures = [original], {}
@@ -164,7 +174,8 @@ def compare(trial: dict[str, Any]) -> dict[str, Any]:
             watch = Stopwatch()
             result = (run := load(candidate["code"], given))()
             first_s = watch.read()
-        except Exception:  # noqa: BLE001  such as a function that this NumPy lacks
+        except Exception as failure:  # noqa: BLE001
+            _report_if_ours(failure)  # The original ran on these operands, so a rewrite should.
             continue
         if (error := error_of(result, expected, candidate["is_narrower"])) is not None:
             runs.append(run)
@@ -192,8 +203,16 @@ def start_up(trial: dict[str, Any]) -> dict[str, Any]:
     return figures
 
 
-def main() -> None:
-    job = json.load(sys.stdin)
+def _report_if_ours(error: Exception) -> None:
+    """A trial may be too large, be declined by `fuse` with a warning, or need a newer NumPy."""
+    numpy_lacks_it = isinstance(error, AttributeError) and error.obj is np
+    if numpy_lacks_it and np.__version__.startswith("1."):
+        return
+    if not isinstance(error, MemoryError | RecursionError | Warning):
+        report_own_error(error, "a rewrite was not timed")
+
+
+def main(job: dict[str, Any]) -> None:
     warnings.filterwarnings("error", "gpuprof cannot fuse")
     np.seterr(all="ignore")
     # Once glibc has freed a large block it keeps smaller ones, as in most programs that have run
@@ -202,6 +221,7 @@ def main() -> None:
     for trial in job["trials"]:
         try:
             figures = (start_up if job["is_start_up"] else compare)(trial)
-        except (MemoryError, ValueError, TypeError, OverflowError, IndexError):
-            figures = {}  # the recorded operands do not fit the expression, or this machine
+        except Exception as error:  # noqa: BLE001
+            _report_if_ours(error)
+            figures = {}
         print(json.dumps(figures), flush=True)

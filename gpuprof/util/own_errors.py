@@ -1,13 +1,16 @@
 """Makes a bug in gpuprof visible, without letting it stop the user's program."""
 
+import contextlib
 import json
 import os
 import sys
 import traceback
 import warnings
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors import GpuprofError
+from .interruptions import raise_if_the_programs
 
 _FORWARDED = "gpuprof-bug: "  # starts a line on a helper process's standard error
 
@@ -44,6 +47,16 @@ def report_own_error(error: Exception, consequence: str) -> None:
         print(f"\n{_FORWARDED}{json.dumps(bug)}", file=sys.stderr, flush=True)
     else:
         _show(bug)
+
+
+@contextlib.contextmanager
+def surviving_bugs(consequence: str) -> Iterator[None]:
+    """Report any error in the block as a bug, and go on after the block."""
+    try:
+        yield
+    except Exception as error:  # noqa: BLE001
+        raise_if_the_programs(error)
+        report_own_error(error, consequence)
 
 
 def comes_from_the_machine(error: Exception) -> bool:

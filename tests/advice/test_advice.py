@@ -5,6 +5,7 @@ import dataclasses
 import json
 import runpy
 import textwrap
+import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,8 +14,10 @@ from support import WORKLOADS, cli
 
 import gpuprof
 from gpuprof.advice import choosing, paste, rules, search, trials, worker
-from gpuprof.advice.choosing import Outcome
+from gpuprof.advice.choosing import TrialOutcome
+from gpuprof.advice.snippets import Rewrite
 from gpuprof.model import ComparisonRecord, Totals
+from gpuprof.util import own_errors
 
 DATA = """\
 import math
@@ -46,21 +49,28 @@ def program(tmp_path):
 
 
 def offers(record):
-    return [(site, each) for site in search._sites(record, 0.0) for each in rules.rewrites(site)]
+    return [
+        (snippet, each)
+        for snippet in search._snippets(record, 0.0)
+        for each in rules.rewrites(snippet)
+    ]
 
 
-def outcome(site, rewrite, speed_up=2.0, **fields):
+def outcome(snippet, rewrite, speed_up=2.0, **fields):
     fields = {"call_s": 1e-9, "error": 0.0, "first_s": 0.0, "imports_numba": False} | fields
-    return Outcome(site, rewrite, speed_up, fields.pop("least_speed_up", speed_up), **fields)
+    return TrialOutcome(
+        snippet, rewrite, speed_up, fields.pop("least_speed_up", speed_up), **fields
+    )
 
 
-def pasted(path, site, rewrite):
-    advice = choosing._advice(outcome(site, rewrite), 0.0, 0.0, 1.0)
+def pasted(path, snippet, rewrite):
+    advice = choosing._advice(outcome(snippet, rewrite), 0.0, 0.0, 1.0)
     copy = path.with_name("advised.py")
     copy.write_text(paste(path.read_text(), [advice]))
     return runpy.run_path(str(copy))
 
 
+COUNTS, WAVES = "counts = np.arange(30)\n", "waves = v * 1j\n"
 ROWS = "out = np.zeros(40)\n"
 CASES = {
     "return (x * y).sum()": "dot einsum fuse",
@@ -105,16 +115,16 @@ def test_every_rewrite_gives_the_programs_result_when_pasted_and_in_its_trial(pr
     path, expected, record = program(body)
     found = offers(record)
     assert {each.kind.replace(" ", "-") for _, each in found} == set(CASES[body].split())
-    for site, rewrite in found:
+    for snippet, rewrite in found:
         if rewrite.kind == "vecdot" and not hasattr(np, "vecdot"):
             continue
-        result = pasted(path, site, rewrite)["f"]()
+        result = pasted(path, snippet, rewrite)["f"]()
         np.testing.assert_allclose(result, expected, rtol=1e-6 if rewrite.is_narrower else 1e-11)
         assert type(result) is type(expected)
         assert result.dtype == ("float32" if rewrite.is_narrower else expected.dtype)
         with np.errstate(all="ignore"), pytest.MonkeyPatch.context() as patch:
             patch.setattr(worker, "_ROUNDS_S", 0)
-            assert list(worker.compare(trials.describe(site, {"it": rewrite}))) == ["it"]
+            assert list(worker.compare(trials.describe(snippet, {"it": rewrite}))) == ["it"]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +162,7 @@ def test_a_loop_is_left_alone_if_one_call_would_behave_differently(program, loop
     ],
 )
 def test_an_assignment_is_absorbed_only_if_nobody_can_tell(program, body, is_absorbed):
-    assert any(site.absorbed for site, _ in offers(program(body)[2])) == is_absorbed
+    assert any(snippet.absorbed for snippet, _ in offers(program(body)[2])) == is_absorbed
 
 
 @pytest.mark.parametrize("name", ["sum_of_add", "row_scan"])
@@ -166,9 +176,9 @@ def test_a_workload_gives_the_same_results_with_any_rewrite(name, tmp_path):
     assert {"fuse", "einsum", "constant" if name == "sum_of_add" else "loop"} <= {
         each.kind for _, each in found
     }
-    for site, rewrite in found:
+    for snippet, rewrite in found:
         if rewrite.kind != "vecdot" or hasattr(np, "vecdot"):
-            result = pasted(path, site, rewrite)["run"](module["SIZES"]["small"])
+            result = pasted(path, snippet, rewrite)["run"](module["SIZES"]["small"])
             np.testing.assert_allclose(result, expected, rtol=1e-6)
 
 
@@ -193,15 +203,79 @@ def test_a_well_written_program_gets_no_advice(script):
 
 
 def test_a_wrong_rewrite_is_dropped_by_its_trial(program):
-    (site, right), *_ = offers(program("return (x * y).sum()")[2])
+    (snippet, right), *_ = offers(program("return (x * y).sum()")[2])
     wrong = dataclasses.replace(right.tree, form=right.tree.form + " * 1.000001")
     both = {"right": right, "wrong": dataclasses.replace(right, tree=wrong)}
-    assert list(worker.compare(trials.describe(site, both))) == ["right"]
+    assert list(worker.compare(trials.describe(snippet, both))) == ["right"]
+
+
+RARER = [
+    *(f"np.{name}(v * 0.5)" for name in ("arcsinh", "arctanh", "fabs", "isinf", "trunc")),
+    *(f"np.{name}(v * 2, w)" for name in ("copysign", "fmax", "fmin", "fmod", "logaddexp", "mod")),
+    *(f"(counts + 1) {symbol} 2" for symbol in ("^", "<<", ">>", "//", "%")),
+    "np.arccosh(v + 1)",
+    "np.logical_xor(v > 1, w)",
+    "+(v * 2)",
+]
+
+
+@pytest.mark.parametrize("code", RARER)
+def test_advice_reads_the_rarer_ufuncs_and_operators(program, code, monkeypatch):
+    monkeypatch.setattr(worker, "_ROUNDS_S", 0)
+    path, expected, record = program(f"return {code}", DATA.replace("k, n =", COUNTS + "k, n ="))
+    found = {each.kind: (snippet, each) for snippet, each in offers(record)}
+    snippet, _ = found.pop("fuse")
+    assert {apply.id for apply in snippet.applies} == {apply.id for apply in record.applies}
+    for _, rewrite in found.values():
+        np.testing.assert_array_equal(pasted(path, snippet, rewrite)["f"](), expected)
+        with np.errstate(all="ignore"):
+            assert list(worker.compare(trials.describe(snippet, {"it": rewrite}))) == ["it"]
+
+
+class TestOurOwnBugs:
+    @pytest.fixture
+    def profile(self, program, monkeypatch):
+        """A profile whose advice is certain, of a user who has not set GPUPROF_DEBUG."""
+        monkeypatch.delenv("GPUPROF_DEBUG")
+        monkeypatch.setattr(own_errors, "_reported", set())
+        return gpuprof.Profile(program(CERTAIN)[2])
+
+    def offer(self, monkeypatch, form):
+        def rewrites(snippet):
+            yield Rewrite("bad", "", dataclasses.replace(snippet.tree, form=form))
+
+        monkeypatch.setattr(rules.powers, "rewrites", rewrites)
+
+    def test_a_rule_that_raises_is_reported_and_the_others_go_on(self, profile, monkeypatch):
+        monkeypatch.setattr(rules.powers, "rewrites", lambda snippet: snippet.typo)
+        with pytest.warns(RuntimeWarning, match="has a bug .*typo.*a rewrite was not tried"):
+            assert [each.kind for each in profile.advise()] == ["constant"]
+
+    def test_a_rewrite_that_is_not_python_is_reported(self, profile, monkeypatch):
+        self.offer(monkeypatch, "{0} +")
+        with pytest.warns(RuntimeWarning, match="has a bug .SyntaxError"):
+            profile.advise()
+
+    def test_a_rewrite_that_raises_in_the_worker_is_reported(self, profile, monkeypatch):
+        self.offer(monkeypatch, "{0}.typo()")
+        with pytest.warns(RuntimeWarning, match="has a bug .*typo.*a rewrite was not timed"):
+            assert [each.kind for each in profile.advise()] == ["constant"]
+
+    def test_a_kernel_that_fuse_declines_is_no_bug(self, program):
+        record = program("return waves * 2 + waves", DATA.replace("k, n =", WAVES + "k, n ="))[2]
+        snippet, fused = next(pair for pair in offers(record) if pair[1].is_compiled)
+        trial = trials.describe(snippet, {"fuse": fused})
+        assert list(trials.run([trial], time.monotonic() + 60)) == [{}]
+
+    def test_an_expression_too_deep_to_write_out_is_no_bug(self, program):
+        record = program("return v" + " + w" * 210)[2]
+        assert len(record.applies) == 210
+        assert search._plans(record, 1e-9) == []
 
 
 def test_stand_ins_have_the_recorded_layout(program):
-    (site, rewrite), *_ = offers(program("return (x32.T[::-2] * x.T[:15]).sum()")[2])
-    leaves = trials.describe(site, {"": rewrite})["leaves"]
+    (snippet, rewrite), *_ = offers(program("return (x32.T[::-2] * x.T[:15]).sum()")[2])
+    leaves = trials.describe(snippet, {"": rewrite})["leaves"]
     made = [worker.stand_in(leaf, 0) for leaf in leaves]
     assert [(str(a.dtype), a.shape, a.strides) for a in made] == [
         ("float32", (15, 40), (-8, 120)),
@@ -219,8 +293,8 @@ def test_huge_arrays_are_shortened(program):
             )
             for operands in (apply.inputs, apply.outputs)
         )
-    (site, rewrite), *_ = offers(record)
-    rows, columns = trials.describe(site, {"": rewrite})["leaves"][0]["shape"]
+    (snippet, rewrite), *_ = offers(record)
+    rows, columns = trials.describe(snippet, {"": rewrite})["leaves"][0]["shape"]
     assert columns == 30
     assert 100 << 20 < rows * columns * 8 <= 256 << 20
 
@@ -229,9 +303,9 @@ def test_no_text_of_the_program_reaches_a_trial(program):
     data = DATA.replace("def f():", "def effect(a):\n    return a\n\ndef f():")
     found = offers(program("return (effect(x) * effect(y) ** 3 + 9**9).sum()", data)[2])
     assert found
-    for site, rewrite in found:
-        assert "effect" not in json.dumps(trials.describe(site, {"": rewrite}))
-        assert site.edits(rewrite.tree)[0].new.count("effect") == 2
+    for snippet, rewrite in found:
+        assert "effect" not in json.dumps(trials.describe(snippet, {"": rewrite}))
+        assert snippet.edits(rewrite.tree)[0].new.count("effect") == 2
 
 
 def test_a_saved_file_cannot_make_it_run_anything(program, tmp_path):
@@ -252,8 +326,8 @@ def test_a_saved_file_cannot_make_it_run_anything(program, tmp_path):
 def test_an_edited_file_is_not_trusted(program):
     path, _, record = program("return (x * y).sum()")
     path.write_text(path.read_text().replace("x * y", "v * w"))
-    site, rewrite = offers(record)[0]
-    advice = choosing._advice(outcome(site, rewrite), 0.0, 0.0, 1.0)
+    snippet, rewrite = offers(record)[0]
+    advice = choosing._advice(outcome(snippet, rewrite), 0.0, 0.0, 1.0)
     assert advice.edits[0].new == "np.vdot(x, y)"
     with pytest.raises(ValueError, match="is not what the advice was made for"):
         paste(path.read_text(), [advice])
@@ -265,8 +339,8 @@ class TestChoosing:
         """By kind and number of absorbed lines, each taking 4 s of a 10 s run."""
         record = program("z = x - y\nreturn (z * z).sum()")[2]
         return {
-            (each.kind, len(site.absorbed)): (dataclasses.replace(site, time_s=4.0), each)
-            for site, each in offers(record)
+            (each.kind, len(snippet.absorbed)): (dataclasses.replace(snippet, time_s=4.0), each)
+            for snippet, each in offers(record)
         }
 
     def test_the_promise_is_the_recorded_time_less_start_up(self, offered):
@@ -349,10 +423,12 @@ def test_a_failure_keeps_the_report(script):
     assert "no advice: cannot time rewrites: there is no Python to start" in done.stderr
 
 
-def test_page_faults_are_credited_only_to_a_lagging_site_and_only_as_far_as_they_could_go():
+def test_page_faults_are_credited_only_to_a_slow_snippet_and_only_as_far_as_they_could_go():
     def timed(time_s, spared_faults_s, shapes_vary=False):
-        site = SimpleNamespace(time_s=time_s, calls=1, shapes_vary=shapes_vary, reuses_a_leaf=False)
-        return outcome(site, None, speed_up=2.0, call_s=0.5, spared_faults_s=spared_faults_s)
+        snippet = SimpleNamespace(
+            time_s=time_s, calls=1, shapes_vary=shapes_vary, reuses_a_leaf=False
+        )
+        return outcome(snippet, None, speed_up=2.0, call_s=0.5, spared_faults_s=spared_faults_s)
 
     usual = [timed(2.0, 9.0) for _ in range(4)]  # twice their trials, as on a slower machine
     lagging = [timed(10.0, 9.0), timed(10.0, 2.0), timed(10.0, 0.0), timed(10.0, 9.0, True)]
@@ -377,9 +453,11 @@ def test_only_a_rewrite_without_temporaries_spares_page_faults():
 
 def test_a_loops_rewrite_is_trusted_over_that_of_its_step(program):
     *_, record = program(ROWS + "for i in range(40):\n    out[i] = (x[i] * x[i]).sum()\nreturn out")
-    found = [(site, each) for site, each in offers(record) if not each.is_compiled]
+    found = [(snippet, each) for snippet, each in offers(record) if not each.is_compiled]
     loop = next(outcome(*pair, 2.0) for pair in found if pair[1].kind == "loop")
     step = next(outcome(*pair, 1000.0) for pair in found if pair[1].kind == "dot")
-    step.site = dataclasses.replace(step.site, time_s=loop.site.time_s)
+    step.snippet = dataclasses.replace(step.snippet, time_s=loop.snippet.time_s)
     for outcomes, kind in ([loop, step], "loop"), ([step], "dot"):
-        assert [x.kind for x in choosing.choose(outcomes, 0.0, loop.site.time_s, print)] == [kind]
+        assert [x.kind for x in choosing.choose(outcomes, 0.0, loop.snippet.time_s, print)] == [
+            kind
+        ]

@@ -2,20 +2,20 @@
 
 from collections.abc import Iterator
 
+from ...ops.elementwise import ELEMENTWISE
 from .. import expression
 from ..expression import REDUCTIONS
-from ..reading import ELEMENTWISE
-from ..sites import Rewrite, Site
+from ..snippets import Rewrite, Snippet
 
 
-def rewrites(site: Site) -> Iterator[Rewrite]:
-    tree, names = site.tree, site.names
+def rewrites(snippet: Snippet) -> Iterator[Rewrite]:
+    tree, names = snippet.tree, snippet.names
     *chain, last = (node for node in tree.walk() if node.args)
     if not chain or any(node.op not in ELEMENTWISE for node in chain):
         return
     if last.op in ELEMENTWISE or last.op in REDUCTIONS:
-        helper, leaves = site.helper_name("fused"), tree.leaves()
-        lines, result = expression.steps(tree, names, site.source.numpy)
+        helper, leaves = snippet.helper_name("fused"), tree.leaves()
+        lines, result = expression.steps(tree, names, snippet.source.numpy)
         body = [*lines, f"return {result}"]
         definition = expression.function(helper, [names[leaf] for leaf in leaves], body)
         yield Rewrite(

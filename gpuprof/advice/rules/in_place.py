@@ -3,20 +3,20 @@
 import collections
 from collections.abc import Iterator
 
+from ...ops.elementwise import ELEMENTWISE, OPERATORS, UFUNCS
 from .. import expression
-from ..expression import Node
-from ..reading import OPERATORS, UFUNCS
-from ..sites import Rewrite, Site
+from ..expression import Term
+from ..snippets import Rewrite, Snippet
 
 _SYMBOLS = dict(OPERATORS.values())
 _AUGMENTED = ("add", "subtract", "multiply", "divide", "power")
 
 
-def rewrites(site: Site) -> Iterator[Rewrite]:
-    if site.shapes_vary:
+def rewrites(snippet: Snippet) -> Iterator[Rewrite]:
+    if snippet.shapes_vary:
         return  # in another call, the temporary may be smaller than the result
-    numpy, names = site.source.numpy, site.names
-    nodes = [node for node in dict.fromkeys(site.tree.walk()) if node.args]
+    numpy, names = snippet.source.numpy, snippet.names
+    nodes = [node for node in dict.fromkeys(snippet.tree.walk()) if node.args]
     readers = collections.Counter(arg for node in nodes for arg in set(node.args))
     lines, reuses = [], 0
     for node in nodes:
@@ -30,22 +30,22 @@ def rewrites(site: Site) -> Iterator[Rewrite]:
             names[node] = expression.fresh("work", {numpy, *names.values()})
             lines.append(f"{names[node]} = {value}")
     if reuses:
-        helper = site.helper_name("in_place")
-        leaves = site.tree.leaves()
-        body = [*lines, f"return {names[site.tree]}"]
+        helper = snippet.helper_name("in_place")
+        leaves = snippet.tree.leaves()
+        body = [*lines, f"return {names[snippet.tree]}"]
         definition = expression.function(helper, [names[leaf] for leaf in leaves], body)
-        tree = expression.call(helper, leaves, like=site.tree)
+        tree = expression.call(helper, leaves, like=snippet.tree)
         yield Rewrite("in place", "Each step can reuse the last one's array.", tree, (definition,))
 
 
-def _can_hold(temporary: Node, result: Node) -> bool:
-    """Only what this expression has itself computed is free to be overwritten."""
-    is_ours = temporary.op in UFUNCS or temporary.op in ("where", "clip")
+def _can_hold(temporary: Term, result: Term) -> bool:
+    """Return whether `result` can overwrite `temporary`, which this expression must have made."""
+    is_ours = temporary.op in ELEMENTWISE
     fits = (temporary.shape, temporary.dtype) == (result.shape, result.dtype)
     return is_ours and fits and bool(result.shape) and result.op in UFUNCS
 
 
-def _overwriting(node: Node, spare: Node, names: dict[Node, str], numpy: str) -> str:
+def _overwriting(node: Term, spare: Term, names: dict[Term, str], numpy: str) -> str:
     args = [expression.text(arg, names, numpy) for arg in node.args]
     if node.op in _AUGMENTED and node.args[0] == spare:
         return f"{args[0]} {_SYMBOLS[node.op]}= {args[1]}"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from .. import expression
-from ..expression import FLOATS, Leaf, Node
-from ..sites import Rewrite, Site
+from ..expression import FLOATS, Leaf, Term
+from ..snippets import Rewrite, Snippet
 
 # NumPy itself has short cuts for 2, 0.5 and -1.
 _FORMS = {
@@ -23,23 +23,23 @@ _FORMS = {
 }
 
 
-def rewrites(site: Site) -> Iterator[Rewrite]:
+def rewrites(snippet: Snippet) -> Iterator[Rewrite]:
     definitions: dict[str, None] = {}
 
-    def change(node: Node) -> Node:
+    def change(node: Term) -> Term:
         if node.op != "power" or node.dtype not in FLOATS or node.args[0].dtype != node.dtype:
             return node
         base, exponent = node.args
         if not (found := _FORMS.get(float(exponent.form))):
             return node
-        cheaper = Node("call", found[1], (base,), node.dtype, node.shape)
+        cheaper = Term("call", found[1], (base,), node.dtype, node.shape)
         if found[1].count("{0}") == 1 or (isinstance(base, Leaf) and base.is_cheap):
             return cheaper
-        helper = expression.fresh(found[0], site.source.names)
-        result = expression.text(cheaper, {base: "base"}, site.source.numpy)
+        helper = expression.fresh(found[0], snippet.source.names)
+        result = expression.text(cheaper, {base: "base"}, snippet.source.numpy)
         definitions[expression.function(helper, ["base"], [f"return {result}"])] = None
         return expression.call(helper, [base], like=node)
 
-    if (tree := site.tree.mapped(change)) != site.tree:
+    if (tree := snippet.tree.mapped(change)) != snippet.tree:
         text = "Products and square roots are cheaper than a general power."
         yield Rewrite("power", text, tree, tuple(definitions))

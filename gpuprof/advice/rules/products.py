@@ -4,40 +4,40 @@ import string
 from collections.abc import Iterator
 
 from .. import expression
-from ..expression import FLOATS, Leaf, Node
-from ..sites import Rewrite, Site
+from ..expression import FLOATS, Leaf, Term
+from ..snippets import Rewrite, Snippet
 
 
-def rewrites(site: Site) -> Iterator[Rewrite]:
-    if site.shapes_vary:
+def rewrites(snippet: Snippet) -> Iterator[Rewrite]:
+    if snippet.shapes_vary:
         return  # the subscripts hold for one rank
     for name in "dot", "vecdot", "einsum":
         definitions: dict[str, None] = {}
-        tree = _replaced(site, name, definitions)
-        if tree != site.tree:
+        tree = _replaced(snippet, name, definitions)
+        if tree != snippet.tree:
             text = f"{name} adds the products up without storing them."
             yield Rewrite(name, text, tree, tuple(definitions))
 
 
-def _replaced(site: Site, name: str, definitions: dict[str, None]) -> Node:
-    def change(node: Node) -> Node:
+def _replaced(snippet: Snippet, name: str, definitions: dict[str, None]) -> Term:
+    def change(node: Term) -> Term:
         factors = _factors(node)
         form = factors and _form(name, node, *factors)
         if not factors or not form:
             return node
-        total = Node("call", form, factors, node.dtype, node.shape)
+        total = Term("call", form, factors, node.dtype, node.shape)
         left, right = factors
         if left == right and not (isinstance(left, Leaf) and left.is_cheap):
-            helper = site.helper_name(f"sum_of_squares{len(definitions) or ''}")
-            result = expression.text(total, {left: "values"}, site.source.numpy)
+            helper = snippet.helper_name(f"sum_of_squares{len(definitions) or ''}")
+            result = expression.text(total, {left: "values"}, snippet.source.numpy)
             definitions[expression.function(helper, ["values"], [f"return {result}"])] = None
             total = expression.call(helper, [left], like=node)
         return total
 
-    return site.tree.mapped(change)
+    return snippet.tree.mapped(change)
 
 
-def _factors(node: Node) -> tuple[Node, Node] | None:
+def _factors(node: Term) -> tuple[Term, Term] | None:
     if node.op not in ("sum", "mean") or node.keepdims or node.dtype not in FLOATS:
         return None
     (product,) = node.args
@@ -51,7 +51,7 @@ def _factors(node: Node) -> tuple[Node, Node] | None:
     return (left, right) if fit and left.dtype == right.dtype == node.dtype else None
 
 
-def _form(name: str, node: Node, left: Node, right: Node) -> str | None:
+def _form(name: str, node: Term, left: Term, right: Term) -> str | None:
     shape = node.args[0].shape
     rank, is_last_axis = len(shape), node.axes == (len(shape) - 1,)
     if name == "dot" and is_last_axis and len(right.shape) == 1:

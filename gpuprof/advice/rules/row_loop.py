@@ -1,6 +1,6 @@
 """A loop whose steps each take one row, and do not depend on each other, as one call.
 
-Such a loop is a site of its own, whose tree works on all rows at once. So every other rule is
+Such a loop is a snippet of its own, whose tree works on all rows at once. So every other rule is
 tried on that tree as well: the plain whole-array form is often slower than the loop.
 """
 
@@ -12,19 +12,19 @@ from dataclasses import dataclass
 from ...model import Apply, Loop, Operand
 from ...model.advice import Edit
 from .. import expression
-from ..expression import FLOATS, REDUCTIONS, Leaf, Node
+from ..expression import FLOATS, REDUCTIONS, Leaf, Term
 from ..reading import Reader, is_pure, leaf
-from ..sites import Rewrite, Site, mentions
-from ..sources import Source
+from ..snippets import Rewrite, Snippet, mentions
+from ..sources import SourceFile
 
 _MOST_STATEMENTS = 6
 _INDEX = "_index"
 
 
 @dataclass(frozen=True, kw_only=True)
-class LoopSite(Site):
-    step: Node  # what one step computes
-    target: str  # the start of the new statement
+class LoopSnippet(Snippet):
+    step: Term  # what one step computes
+    target: str  # the new statement's left side and operator, such as "out[:n] ="
     output: Leaf | None  # the array that is filled; None if the steps are added up
 
     @property
@@ -44,42 +44,42 @@ class LoopSite(Site):
         loop = [f"for {_INDEX} in range({rows}.shape[0]):", *(f"    {line}" for line in lines)]
         return ["_total = 0.0", *loop, f"return {result}"]
 
-    def rewritten(self, tree: Node) -> list[str]:
+    def rewritten(self, tree: Term) -> list[str]:
         value = expression.text(tree, self.names, self.source.numpy)
         if not self.output:
             return [f"return 0.0 + {value}"]
         return [f"{self.names[self.output]}[:] = {value}", f"return {self.names[self.output]}"]
 
-    def edits(self, tree: Node) -> tuple[Edit, ...]:
+    def edits(self, tree: Term) -> tuple[Edit, ...]:
         return (self.source.edit(self.syntax, f"{self.target} {self.code(tree)}"),)
 
 
-def rewrites(site: Site) -> Iterator[Rewrite]:
-    if isinstance(site, LoopSite):
-        yield Rewrite("loop", "", site.tree)
+def rewrites(snippet: Snippet) -> Iterator[Rewrite]:
+    if isinstance(snippet, LoopSnippet):
+        yield Rewrite("loop", "", snippet.tree)
 
 
-def sites(source: Source, loops: Sequence[Loop]) -> Iterator[LoopSite]:
+def snippets(source: SourceFile, loops: Sequence[Loop]) -> Iterator[LoopSnippet]:
     by_line = {loop.line: loop for loop in loops if loop.file == source.file}
     for syntax in source.nodes:
         loop = by_line.get(syntax.lineno) if isinstance(syntax, ast.For) else None
         if (
             loop
             and isinstance(syntax, ast.For)
-            and (site := _StepReader(source, syntax).site(loop))
+            and (snippet := _StepReader(source, syntax).snippet(loop))
         ):
-            yield site
+            yield snippet
 
 
 class _StepReader(Reader):
-    def __init__(self, source: Source, loop: ast.For) -> None:
+    def __init__(self, source: SourceFile, loop: ast.For) -> None:
         super().__init__(source)
         self._loop = loop
         self._index: str | None = None
         self._count = ""  # the number of steps, in the program's terms
-        self._whole = ""  # an array that is known to have just that many rows
+        self._whole = ""  # an array that has exactly one row for each step
 
-    def site(self, loop: Loop) -> LoopSite | None:
+    def snippet(self, loop: Loop) -> LoopSnippet | None:
         *assignments, last = self._loop.body
         if self._loop.orelse or len(assignments) >= _MOST_STATEMENTS or not self._read_header():
             return None
@@ -96,7 +96,7 @@ class _StepReader(Reader):
         tree = _over_all_rows(step)
         if not self._is_self_contained(step, written) or (output and output.shape != tree.shape):
             return None
-        return LoopSite(
+        return LoopSnippet(
             self.source,
             self._loop,
             tree if output else _added_up(tree),
@@ -115,8 +115,8 @@ class _StepReader(Reader):
                 return True
         return False
 
-    def _result(self, statement: ast.stmt) -> tuple[Node, str, Leaf | None] | None:
-        """Return what a step computes, where that goes, and the array there if it is one."""
+    def _result(self, statement: ast.stmt) -> tuple[Term, str, Leaf | None] | None:
+        """Return what a step computes, the name that receives it, and that name's array if any."""
         match statement:
             case ast.Assign([ast.Subscript(array, ast.Name(self._index)) as stored], value):
                 step, output = self.read(value), leaf(array)
@@ -134,7 +134,7 @@ class _StepReader(Reader):
         return None
 
     def _origins(self, users: list[Apply]) -> set[int]:
-        """Return the Applies that wrote the memory that these take from outside the step."""
+        """Return the ids of the Applies outside the step that wrote the inputs of `users`."""
         found: set[int] = set()
         waiting = [id_ for user in users for id_ in user.producers]
         while waiting:
@@ -168,7 +168,7 @@ class _StepReader(Reader):
         return False
 
     def _iterate(self, row: str, array: ast.expr) -> bool:
-        """Pythons differ in where they say that the next row is fetched."""
+        """Read `for row in array`. Python versions give the fetch of a row different positions."""
         self._whole = ast.unparse(array)
         self._count = f"len({self._whole})"
         found = self.source.applies_at(self._loop) or self.source.applies_at(self._loop.iter)
@@ -177,17 +177,17 @@ class _StepReader(Reader):
             self.variables[row] = dataclasses.replace(node, variable=row)
         return row in self.variables
 
-    def _row(self, array: ast.expr, at: ast.expr | ast.stmt) -> Node | None:
+    def _row(self, array: ast.expr, at: ast.expr | ast.stmt) -> Term | None:
         apply = self.recorded(at, "getitem")
         if not apply or len(apply.inputs) != 1 or not apply.inputs[0].shape:
             return None
         whole, rows = apply.inputs[0], leaf(array)
         text = rows.source if rows.source == self._whole else f"{rows.source}[:{self._count}]"
         matrix = dataclasses.replace(_bound(rows, whole), source=text)
-        node = Node("row", f"{{0}}[{_INDEX}]", (matrix,), whole.dtype, whole.shape[1:])
+        node = Term("row", f"{{0}}[{_INDEX}]", (matrix,), whole.dtype, whole.shape[1:])
         return node if rows.is_cheap else None
 
-    def understand(self, syntax: ast.expr, is_root: bool) -> Node | None:
+    def understand(self, syntax: ast.expr, is_root: bool) -> Term | None:
         match syntax:
             case ast.Subscript(array, ast.Name(self._index)):
                 return self._row(array, syntax)
@@ -197,27 +197,27 @@ class _StepReader(Reader):
                 return self._dot(syntax, "dot", left, right)
         return super().understand(syntax, is_root=True)
 
-    def _dot(self, syntax: ast.expr, op: str, left: ast.expr, right: ast.expr) -> Node | None:
+    def _dot(self, syntax: ast.expr, op: str, left: ast.expr, right: ast.expr) -> Term | None:
         apply = self.recorded(syntax, op)
         args = apply and self.bind([self.read(left), self.read(right)], apply)
         if not args or len(args[0].shape) != 1 or args[0].shape != args[1].shape:
             return None
         dtype, form = args[0].dtype, f"{{np}}.{op}({{0}}, {{1}})"
-        return Node("dot", form, args, dtype) if dtype == args[1].dtype in FLOATS else None
+        return Term("dot", form, args, dtype) if dtype == args[1].dtype in FLOATS else None
 
-    def on_scalars(self, op: str, form: str, args: list[Node]) -> Node | None:
-        """Arithmetic on single elements is no Apply, so its dtype is known only for floats."""
+    def on_scalars(self, op: str, form: str, args: list[Term]) -> Term | None:
+        """Arithmetic on single elements is not recorded, so its dtype is known only for floats."""
         dtypes = {arg.dtype for arg in args if arg.dtype}
         if any(arg.shape for arg in args) or not any(map(_has_rows, args)):
             return None
         is_arithmetic = op in ("add", "subtract", "multiply", "divide", "power", "negative")
-        is_arithmetic |= op in ("sqrt", "exp", "log", "sin", "cos", "tanh", "abs")
+        is_arithmetic |= op in ("sqrt", "exp", "log", "sin", "cos", "tanh", "absolute")
         if not is_arithmetic or len(dtypes) != 1 or not dtypes <= set(FLOATS):
             return None
-        return Node(op, form, tuple(args), min(dtypes))
+        return Term(op, form, tuple(args), min(dtypes))
 
-    def _is_self_contained(self, step: Node, written: str) -> bool:
-        """Nothing varies between steps but the rows, and nobody misses the loop's variables."""
+    def _is_self_contained(self, step: Term, written: str) -> bool:
+        """Return whether only the rows vary between steps, and nothing else reads its variables."""
         own = {*self.variables, self._index or ""}
         if written in own or any(not each.args for each in self.variables.values()):
             return False
@@ -235,15 +235,15 @@ class _StepReader(Reader):
             isinstance(node, ast.Name)
             and node.id in own
             and not isinstance(node.ctx, ast.Store)
-            and not self._has_its_own(node)
+            and not self._is_bound_elsewhere(node)
             for node in ast.walk(scope)
             if node not in inside
         )
 
-    def _has_its_own(self, name: ast.Name) -> bool:
-        """Whether the name is another loop's variable, or another function's parameter."""
-        for outer in self.source.around(name):
-            if outer in self.source.around(self._loop):
+    def _is_bound_elsewhere(self, name: ast.Name) -> bool:
+        """Return whether the name is another loop's variable, or another function's parameter."""
+        for outer in self.source.ancestors(name):
+            if outer in self.source.ancestors(self._loop):
                 break
             generators = getattr(outer, "generators", ())
             is_read_first = generators and name in ast.walk(generators[0].iter)
@@ -265,18 +265,18 @@ def _bound(unbound: Leaf, array: Operand) -> Leaf:
     return dataclasses.replace(unbound, dtype=array.dtype, shape=array.shape, strides=array.strides)
 
 
-def _has_rows(node: Node) -> bool:
+def _has_rows(node: Term) -> bool:
     return any(each.op == "row" for each in node.walk())
 
 
-def _over_all_rows(node: Node) -> Node:
+def _over_all_rows(node: Term) -> Term:
     """Return the tree with a first axis over the rows, wherever it depends on them."""
     if not _has_rows(node):
         return node
     if node.op == "row":
         return node.args[0]
     if node.op == "dot":
-        product = Node("multiply", "{0} * {1}", node.args, node.dtype, node.args[0].shape)
+        product = Term("multiply", "{0} * {1}", node.args, node.dtype, node.args[0].shape)
         return _over_all_rows(expression.reduction("sum", product, (0,)))
     if node.op in REDUCTIONS:
         axes = tuple(axis + 1 for axis in node.axes)
@@ -288,11 +288,11 @@ def _over_all_rows(node: Node) -> Node:
             rows, missing = whole.shape[0], len(node.shape) - len(arg.shape)
             if missing:
                 shape = rows, *(1,) * missing, *arg.shape
-                whole = Node("view", f"{{0}}[:{', None' * missing}]", (whole,), arg.dtype, shape)
+                whole = Term("view", f"{{0}}[:{', None' * missing}]", (whole,), arg.dtype, shape)
         args.append(whole)
     return dataclasses.replace(node, args=tuple(args), shape=(rows, *node.shape))
 
 
-def _added_up(rows: Node) -> Node:
+def _added_up(rows: Term) -> Term:
     values = rows.args[0] if rows.op == "sum" else rows
     return expression.reduction("sum", values, tuple(range(len(values.shape))))

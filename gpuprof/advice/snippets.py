@@ -1,4 +1,4 @@
-"""The places in a program that a rewrite could replace."""
+"""Finds the snippets of a program: the expressions that a rewrite could replace."""
 
 import ast
 import dataclasses
@@ -8,25 +8,27 @@ from dataclasses import dataclass
 from ..model import Apply
 from ..model.advice import Edit
 from . import expression
-from .expression import Leaf, Node
+from .expression import Leaf, Term
 from .reading import Reader, is_pure
-from .sources import Source
+from .sources import SourceFile
 
-_MOST_ASSIGNMENTS = 3  # that one site takes in
+_MOST_ASSIGNMENTS = 3  # that one snippet may absorb
 _NEED_NO_BRACKETS = ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Return | ast.Call | ast.keyword
 _NOT_RUN_IN_PLACE = ast.Lambda | ast.IfExp | ast.BoolOp | ast.GeneratorExp | ast.DictComp
 
 
 @dataclass(frozen=True)
-class Site:
-    source: Source
+class Snippet:
+    """A piece of the program's text that can be replaced as a whole, and the time that it took."""
+
+    source: SourceFile
     syntax: ast.expr | ast.stmt
-    tree: Node  # what it computes
+    tree: Term  # what it computes
     applies: tuple[Apply, ...]
     time_s: float
     calls: int
     absorbed: tuple[ast.stmt, ...] = ()  # assignments that only it reads, which a rewrite deletes
-    reuses_a_leaf: bool = False
+    reuses_a_leaf: bool = False  # NumPy wrote a result over a temporary array that is a leaf.
 
     @property
     def shapes_vary(self) -> bool:
@@ -43,7 +45,7 @@ class Site:
         return self.tree.leaves()
 
     @property
-    def names(self) -> dict[Node, str]:
+    def names(self) -> dict[Term, str]:
         return expression.parameters(self.leaves, self.source.numpy)
 
     @property
@@ -52,19 +54,19 @@ class Site:
         return ""
 
     def helper_name(self, prefix: str) -> str:
-        """A name that neither the file nor another site has."""
+        """Return a function name that neither the file nor another snippet uses."""
         _, (_, line, column) = self.span
         return expression.fresh(f"{prefix}_{line}_{column}", self.source.names)
 
     def original(self) -> list[str]:
-        """The body of a function of `names` that does what the program does now."""
+        """Return the body of a function that takes `names` and does what the program does now."""
         lines, result = expression.steps(self.tree, self.names, self.source.numpy)
         return [*lines, f"return {result}"]
 
-    def rewritten(self, tree: Node) -> list[str]:
+    def rewritten(self, tree: Term) -> list[str]:
         return [f"return {expression.text(tree, self.names, self.source.numpy)}"]
 
-    def edits(self, tree: Node) -> tuple[Edit, ...]:
+    def edits(self, tree: Term) -> tuple[Edit, ...]:
         code = self.code(tree)
         is_one_term = isinstance(ast.parse(code, mode="eval").body, ast.Call)
         if not is_one_term and not isinstance(self.source.parent(self.syntax), _NEED_NO_BRACKETS):
@@ -72,8 +74,8 @@ class Site:
         deletions = (self.source.edit(each, "") for each in self.absorbed)
         return *deletions, self.source.edit(self.syntax, code)
 
-    def code(self, tree: Node) -> str:
-        """The tree in the program's own terms."""
+    def code(self, tree: Term) -> str:
+        """Return a tree as text, with the program's own text for its leaves."""
         return expression.text(tree, {x: x.source for x in tree.leaves()}, self.source.numpy)
 
 
@@ -81,34 +83,34 @@ class Site:
 class Rewrite:
     kind: str
     text: str
-    tree: Node
+    tree: Term
     definitions: tuple[str, ...] = ()
-    is_compiled: bool = False  # it brings Numba's start-up
-    is_narrower: bool = False  # its result has less precision
+    is_compiled: bool = False  # It makes the program pay for Numba's start-up.
+    is_narrower: bool = False  # Its result has less precision.
 
 
-def expressions(source: Source) -> Iterator[Site]:
-    """Yield each largest expression, alone and with the assignments just before that feed it."""
+def expressions(source: SourceFile) -> Iterator[Snippet]:
+    """Yield each outermost expression, alone and then with the preceding assignments it reads."""
     understood: set[ast.AST] = set()
     for syntax in source.nodes:
         if not isinstance(syntax, ast.expr) or syntax in understood:
             continue
         if not source.applies_at(syntax):
             continue
-        if any(isinstance(each, ast.JoinedStr) for each in source.around(syntax)):
+        if any(isinstance(each, ast.JoinedStr) for each in source.ancestors(syntax)):
             continue  # before Python 3.12, new quotes could end the string
         absorbed: list[ast.Assign] = []
-        while site := _read(source, syntax, absorbed, understood):
-            yield site
-            feeder = _feeder(source, syntax, absorbed)
-            if not feeder or len(absorbed) == _MOST_ASSIGNMENTS:
+        while snippet := _read(source, syntax, absorbed, understood):
+            yield snippet
+            assignment = _movable_assignment(source, syntax, absorbed)
+            if not assignment or len(absorbed) == _MOST_ASSIGNMENTS:
                 break
-            absorbed.insert(0, feeder)
+            absorbed.insert(0, assignment)
 
 
 def _read(
-    source: Source, syntax: ast.expr, absorbed: list[ast.Assign], understood: set[ast.AST]
-) -> Site | None:
+    source: SourceFile, syntax: ast.expr, absorbed: list[ast.Assign], understood: set[ast.AST]
+) -> Snippet | None:
     reader = Reader(source)
     for assignment in absorbed:
         value = reader.read(assignment.value, is_root=False)
@@ -125,7 +127,7 @@ def _read(
     elif not all(x.is_pure and not mentions(x, set(reader.variables)) for x in tree.leaves()):
         return None
     time_s = sum(apply.time_s for apply in applies)
-    return Site(
+    return Snippet(
         source, syntax, tree, applies, time_s, applies[0].calls, (*absorbed,), reader.reuses_a_leaf
     )
 
@@ -135,12 +137,14 @@ def mentions(leaf: Leaf, names: set[str]) -> bool:
     return any(isinstance(node, ast.Name) and node.id in names for node in nodes)
 
 
-def _feeder(source: Source, syntax: ast.expr, absorbed: list[ast.Assign]) -> ast.Assign | None:
+def _movable_assignment(
+    source: SourceFile, syntax: ast.expr, absorbed: list[ast.Assign]
+) -> ast.Assign | None:
     """Return the assignment just before, if it can move into the expression unnoticed."""
     scope = source.scope(syntax)
-    statement = next(each for each in source.around(syntax) if isinstance(each, ast.stmt))
+    statement = next(each for each in source.ancestors(syntax) if isinstance(each, ast.stmt))
     if not isinstance(scope, ast.FunctionDef) or not _runs_first(statement, syntax):
-        return None  # any other scope's variables can be read from elsewhere
+        return None  # Outside a function, other code could read the variable.
     following = absorbed[0] if absorbed else statement
     block = getattr(source.parent(following), "body", [])
     index = block.index(following) if following in block else 0
@@ -150,19 +154,19 @@ def _feeder(source: Source, syntax: ast.expr, absorbed: list[ast.Assign]) -> ast
                 assignment.col_offset == following.col_offset
             )
             inside = {node for each in (*absorbed, syntax) for node in ast.walk(each)}
-            uses = {node for node in ast.walk(scope) if _names(node, name)} - {target}
+            uses = {node for node in ast.walk(scope) if _may_read(node, name)} - {target}
             return assignment if has_its_own_lines and uses and uses <= inside else None
     return None
 
 
-def _names(node: ast.AST, name: str) -> bool:
+def _may_read(node: ast.AST, name: str) -> bool:
     if isinstance(node, ast.Global | ast.Nonlocal):
         return name in node.names
     return isinstance(node, ast.Name) and node.id in (name, "locals", "eval")
 
 
 def _runs_first(statement: ast.stmt, syntax: ast.expr) -> bool:
-    """Whether the statement always evaluates the expression once, before any side effect."""
+    """Return whether the statement always evaluates the expression once, before any side effect."""
     if not isinstance(statement, ast.Assign | ast.AugAssign | ast.Return | ast.Expr):
         return False
     start = syntax.lineno, syntax.col_offset
