@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..model import Apply, Ceilings, Environment, Operand
+from ..ops.traits import COMPUTING_CLASSES
 from .tables import flops_per_second
 
 
@@ -22,7 +23,7 @@ class Rate:
     @property
     def limit(self) -> Literal["compute", "memory"] | None:
         """The ceiling that it is nearer to, if that can be told."""
-        may_be_compute_bound = self.apply.op_class in ("MatMul", "Linalg", "FFT", "Sort")
+        may_be_compute_bound = self.apply.op_class in COMPUTING_CLASSES
         if self.flops_share is None and (self.bandwidth_share is None or may_be_compute_bound):
             return None
         return "compute" if (self.flops_share or 0) > (self.bandwidth_share or 0) else "memory"

@@ -1,4 +1,4 @@
-"""Sets a device's answer against NumPy's, for the same inputs."""
+"""Compares the device's results for one call with NumPy's, for the same inputs."""
 
 import math
 from collections.abc import Sequence
@@ -6,86 +6,151 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..ops import Op, Recipe
+from ..ops import Op, factorisations, traits
 from .plan import Array, OnDevice
+from .precise_sum import PreciseSum
 
 _ROUNDINGS = 16  # units in the last place by which two good maths libraries may differ
-_MAY_CANCEL = ("sum", "mean", "cumsum", "trace", "add.reduce", "add.at", "std", "diff")
 _NEVER_AGREES = 0.01  # rounding may explain more than this, but the user must hear of it
+_OTHER_SPECIALS = "NaN or infinity in other places"
+
+# A relative difference, and a description of what is wrong, if anything is.
+Finding = tuple[float, str | None]
+
+
+class Checker:
+    """Compares the device's results for one call with NumPy's.
+
+    Make it before the op runs, because the op may overwrite its inputs.
+    """
+
+    def __init__(self, op: Op, plan: OnDevice, inputs: list[Array]) -> None:
+        self._op, self._options, self._inputs = op, plan.kwargs, inputs
+        self._tolerance = Tolerance.for_inputs(op, inputs)
+        self._precise_sum = PreciseSum(op, plan) if traits.is_sum(op) else None
+
+    def differences(self, expected: Sequence[Any], actual: Sequence[Any]) -> list[Finding]:
+        """Return a finding for each result or, for factors, for each thing they must satisfy."""
+        pairs = [(np.asarray(x), np.asarray(y)) for x, y in zip(expected, actual, strict=True)]
+        for numpys, devices in pairs:
+            if numpys.shape != devices.shape:
+                return [(0.0, f"shape {devices.shape}, where NumPy's is {numpys.shape}")]
+        with np.errstate(all="ignore"):
+            findings = [compare(*pair, self._tolerance) for pair in pairs]
+            if factorisations.gives_factors(self._op.name, self._options):
+                return self._of_factors(pairs, findings)
+            if not any(problem for _, problem in findings):
+                return findings
+            if self._op.name in traits.DETERMINANTS:
+                return self._of_determinants(pairs)
+            if self._precise_sum:
+                ((relative, problem),) = findings
+                if verdict := self._precise_sum.which_is_nearer(*pairs[0]):
+                    return [(relative, f"{problem}. {verdict}")]
+        return findings
+
+    def _of_factors(
+        self, pairs: list[tuple[Array, Array]], findings: list[Finding]
+    ) -> list[Finding]:
+        """Judge factors by their values, their product and their orthogonality."""
+        if all(finding == (0.0, None) for finding in findings):
+            return findings
+        factors = [devices for _, devices in pairs]
+        if not all(np.isfinite(factor).all() for factor in factors):
+            return [(0.0, _OTHER_SPECIALS)]
+        claims = factorisations.claims_of(self._op.name, self._inputs[0], factors, self._options)
+        allowed = self._tolerance.allowed(factors[0])
+        judged = [] if claims.unique_result is None else [findings[claims.unique_result]]
+        residual = _relative_residual(claims.matrix, claims.product)
+        judged.append(_judge(residual, allowed, "the factors' product is off by a relative"))
+        for vectors in claims.orthonormal:
+            overlaps = factorisations.adjoint(vectors) @ vectors - np.eye(vectors.shape[-1])
+            judged.append(_judge(_magnitude(overlaps), allowed, "the vectors miss orthonormal by"))
+        return [*judged, (0.0, claims.flaw)]
+
+    def _of_determinants(self, pairs: list[tuple[Array, Array]]) -> list[Finding]:
+        """Accept any determinant that is small enough, for a matrix that is singular.
+
+        Its smallest singular values are rounding errors, and so are the size and sign of the
+        product of them all.
+        """
+        stack = self._inputs[0]
+        values = np.linalg.svd(stack.astype(float), compute_uv=False)
+        noise = _ROUNDINGS * self._tolerance.epsilon * values[..., :1]
+        last_result = pairs[-1][1]
+        log_size = last_result if len(pairs) == 2 else np.log(abs(last_result))
+        is_small = log_size <= np.log(np.maximum(values, noise)).sum(-1)
+        is_noise = (values <= noise).any(-1) & is_small
+        return [compare(x, np.where(is_noise, x, y), self._tolerance) for x, y in pairs]
 
 
 class Tolerance(NamedTuple):
-    """Taken from the inputs before the op runs, since it may overwrite them."""
+    """How far rounding alone may move the results of one call."""
 
     op: Op
-    terms: int  # in the largest input
-    scale: float  # of one term: sums that cancel are only accurate relative to that
-    epsilon: float  # of the coarsest input
+    terms: int  # the most values that one element of a result may depend on
+    scale: float  # the size of one term, if terms may cancel, and otherwise 0
+    epsilon: float  # that of the least precise input
 
     @classmethod
     def for_inputs(cls, op: Op, inputs: Sequence[Array]) -> "Tolerance":
         floats = [array for array in inputs if array.dtype.kind in "fc"]
         sizes = [_magnitude(array) for array in floats]
-        scale = 0.0
+        epsilon = max((float(np.finfo(array.dtype).eps) for array in floats), default=0.0)
+        largest, scale = max(sizes, default=0.0), 0.0
         if op.op_class == "MatMul":
             scale = math.prod(sizes)
-        elif op.name in _MAY_CANCEL or op.recipe is Recipe.FUSED:
-            scale = max(sizes, default=0.0)
-        epsilon = max((float(np.finfo(array.dtype).eps) for array in floats), default=0.0)
-        if op.name == "var":  # of constant data, it is the square of the mean's rounding error
-            scale = epsilon * max(sizes, default=0.0) ** 2
+        elif op.name in traits.VARIANCES:  # that of constant data is the mean's error, squared
+            scale = epsilon * largest * largest
+        elif traits.may_cancel(op):
+            scale = largest
         terms = max((array.size for array in inputs), default=1)
         if op.is_matrix_product and inputs[0].ndim:
             terms = inputs[0].shape[-1]
         return cls(op, terms, scale, epsilon)
 
     def allowed(self, result: Array) -> float:
+        """Return the largest relative difference that rounding explains."""
         epsilon = max(self.epsilon, float(np.finfo(result.dtype).eps))
         if self.op.op_class == "Linalg":  # the condition number is unknown: ask for half the digits
             return math.sqrt(epsilon)
-        if self.op.op_class in ("Reduce", "MatMul", "FFT") or self.op.name == "add.at":
+        if traits.gathers_rounding_errors(self.op):
             return min(_ROUNDINGS * epsilon * math.sqrt(self.terms), _NEVER_AGREES)
         return _ROUNDINGS * epsilon
 
 
-def _magnitude(array: Array) -> float:
-    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
-
-
-def compare(expected: Any, actual: Any, tolerance: Tolerance) -> tuple[float, str | None]:
-    """Return the difference relative to the largest value, and what is wrong, if anything."""
-    expected, actual = np.asarray(expected), np.asarray(actual)
-    if expected.shape != actual.shape:
-        return 0.0, f"shape {actual.shape}, where NumPy's is {expected.shape}"
+def compare(expected: Array, actual: Array, tolerance: Tolerance) -> Finding:
+    """Compare two arrays of one shape. The difference is relative to their largest value."""
     if expected.dtype.kind not in "fc":
         wrong = np.count_nonzero(expected != actual)
         return 0.0, f"{wrong} of {expected.size} elements differ" if wrong else None
-    if tolerance.op.sign_is_free and expected.ndim > 1:
-        expected, actual = np.abs(expected), np.abs(actual)
     finite = np.isfinite(expected)
     same_specials = np.array_equal(expected[~finite], actual[~finite], equal_nan=True)
     if not same_specials or not np.isfinite(actual[finite]).all():
-        return 0.0, "NaN or infinity in other places"
+        return 0.0, _OTHER_SPECIALS
     wide = np.result_type(expected.dtype, np.float64)
     gap = _magnitude(expected[finite].astype(wide) - actual[finite])
     if gap < np.finfo(expected.dtype).tiny:  # a GPU flushes subnormal numbers to zero
         return 0.0, None
     relative = gap / max(_magnitude(expected), _magnitude(actual), tolerance.scale)
-    allowed = tolerance.allowed(expected)
-    if relative <= allowed:
-        return relative, None
-    return relative, f"relative difference {relative:.1e}, where rounding explains {allowed:.0e}"
+    return _judge(relative, tolerance.allowed(expected), "relative difference")
 
 
-class Checker:
-    """Compares the device's results for one call with NumPy's."""
+def _judge(error: float, allowed: float, description: str) -> Finding:
+    if error <= allowed:
+        return error, None
+    problem = f"{description} {error:.1e}, where rounding explains {allowed:.0e}"
+    return (error if math.isfinite(error) else 0.0), problem  # JSON has no infinity
 
-    def __init__(self, op: Op, plan: OnDevice, inputs: list[Array]) -> None:
-        self._tolerance = Tolerance.for_inputs(op, inputs)
 
-    def differences(
-        self, expected: Sequence[Any], actual: Sequence[Any]
-    ) -> list[tuple[float, str | None]]:
-        """Return each result's relative difference, and a description if it is too large."""
-        with np.errstate(all="ignore"):
-            return [compare(*pair, self._tolerance) for pair in zip(expected, actual, strict=True)]
+def _magnitude(array: Array) -> float:
+    """Return the largest absolute value that is finite."""
+    return float(np.abs(array[np.isfinite(array)]).max(initial=0))
+
+
+def _relative_residual(stack: Array, approximation: Array) -> float:
+    """Return the worst of the matrices' errors, each relative to its own Frobenius norm."""
+    # Dividing by the largest element first keeps the squares from overflowing or vanishing.
+    unit = np.abs(stack).max((-2, -1), keepdims=True, initial=np.finfo(float).tiny)
+    error, size = (np.linalg.norm(x / unit, axis=(-2, -1)) for x in (approximation - stack, stack))
+    return float(np.max(error / np.maximum(size, 1)))

@@ -40,15 +40,25 @@ class Op:
     guards: tuple[str, ...] = ()
     adapter: str | None = None
     uses_numba: bool = False  # its adapter launches one of our own kernels
-    takes_where: bool = False  # a reduction that one of those does, if it is given where=
-    is_row: bool = True
+    takes_where: bool = False  # given where=, it is done by our own Numba kernel
+    is_row: bool = True  # the report lists its calls
     may_do_nothing: bool = False  # not a row when it returns its argument
-    sign_is_free: bool = False  # its vectors are right up to a sign or phase
     is_matrix_product: bool = False  # does 2 FLOPs per output element and summed index
     why_not: str | None = None  # for a fallback: what keeps it off the device
 
     def __hash__(self) -> int:
-        return hash(self.name)  # every site is hashed with its op
+        return hash(self.name)  # quicker than hashing all fields, and every call site needs it
+
+    def unsupported_keywords(self, given: set[str]) -> list[str]:
+        """Return those of a call's keywords that keep it off the device, unless they are None."""
+        if self.recipe is Recipe.UFUNC:
+            return sorted(given - {"out"})
+        if self.recipe is not Recipe.FUNCTION:
+            return []
+        supported = set(self.parameters.replace("-out", "out").split())
+        if self.takes_where and "where" in given:
+            supported |= {"where", "initial"}
+        return sorted(given - supported)
 
 
 def ops(

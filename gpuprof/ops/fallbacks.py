@@ -44,6 +44,12 @@ _FALLBACKS = {
 }
 _CHECKS = "It checks an operand on the host, and mostly returns it as it is"
 _CALLS_BACK = "It calls a Python function"
+CALLS_PYTHON = "it calls a Python function"
+
+
+def reported_reason(op: Op) -> str:
+    """Return the short reason that a report gives for one of these ops, or for an unlisted one."""
+    return CALLS_PYTHON if "runs_python" in op.guards else "no device implementation"
 
 
 def fallbacks() -> Iterator[Op]:

@@ -45,9 +45,12 @@ def _reductions() -> Iterator[Op]:
 
     typed, plain = "a / axis dtype -out keepdims", "a / axis -out keepdims"
     spread = "a / axis dtype -out ddof keepdims"
-    yield from entries("sum prod", typed, "widening_dtype", takes_where=True)
+    yield from entries(
+        "sum prod", typed, "one_array widening_dtype", adapter="sum_or_product", takes_where=True
+    )
     yield from entries("max min any all", plain, "real", takes_where=True)
-    yield from entries("ptp argmax argmin", plain, "real")
+    yield from entries("ptp", plain, "real")
+    yield from entries("argmax argmin", plain, "one_array real", adapter="place_of_extreme")
     yield from entries("mean", typed, "floating_dtype")
     yield from entries("std var", spread, "real floating_dtype enough_freedom")
     yield from entries("cumsum cumprod", "a / axis dtype -out", "widening_dtype")
@@ -55,7 +58,12 @@ def _reductions() -> Iterator[Op]:
     yield from entries("nansum nanprod", typed, "real widening_dtype")
     yield from entries("nancumsum nancumprod", "a / axis", "real")
     yield from entries("nanmax nanmin", plain, "real no_all_nan_slice")
-    yield from entries("nanargmax nanargmin", "a / axis", "real no_all_nan_slice no_infinity")
+    yield from entries(
+        "nanargmax nanargmin",
+        "a / axis",
+        "one_array real no_all_nan_slice no_infinity",
+        adapter="place_of_extreme",
+    )
     yield from entries("nanmean", typed, "real floating floating_dtype no_all_nan_slice")
     yield from entries("nanstd nanvar", spread, "real floating floating_dtype no_all_nan_slice")
     yield from entries("count_nonzero", "a / axis", "real")
@@ -132,11 +140,11 @@ def _linear_algebra() -> Iterator[Op]:
     yield from entries("det slogdet", "a /", "real")
     yield from entries("matrix_power", "a n /")
     yield from entries("eigvalsh", "a / UPLO")
-    yield from entries("eigh", "a / UPLO", sign_is_free=True)
-    yield from entries("qr", "a / -mode", sign_is_free=True)
-    yield from entries("svd", "a / full_matrices compute_uv", "no_null_space", sign_is_free=True)
+    yield from entries("eigh", "a / UPLO")
+    yield from entries("qr", "a / -mode")
+    yield from entries("svd", "a / full_matrices compute_uv", "no_null_space")
     yield from entries("svdvals", "x /", adapter="svdvals")
-    yield from entries("pinv", "a / rcond", adapter="pinv")
+    yield from entries("pinv", "a / rcond", "matrices python_numbers", adapter="pinv")
     yield from entries("lstsq", "a b / rcond", "only_arrays python_numbers", adapter="lstsq")
     yield from entries(
         "matrix_rank", "A / tol -hermitian rtol", "matrices python_numbers", adapter="matrix_rank"
@@ -170,7 +178,7 @@ def _sorting() -> Iterator[Op]:
     def entries(names: str, parameters: str, guards: str = "", **traits: Any) -> Iterator[Op]:
         return functions(names, "Sort", parameters, f"real only_arrays no_nan {guards}", **traits)
 
-    yield from functions("sort", "Sort", "a / axis", "real")
+    yield from functions("sort", "Sort", "a / axis", "one_array real", adapter="sort")
     yield from entries("argsort", "a / axis kind -order stable", "stable_order", adapter="argsort")
     yield from entries("lexsort", "keys /", "one_dtype", adapter="lexsort")
     yield from entries("searchsorted", "a v / side", "one_dtype ascending")

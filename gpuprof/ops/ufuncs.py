@@ -56,7 +56,9 @@ def ufuncs() -> Iterator[Op]:
 
 def ufunc_methods() -> Iterator[Op]:
     reducing, scanning = "array / axis -dtype -out keepdims", "array / axis -dtype -out"
-    yield from functions("add.reduce multiply.reduce", "Reduce", reducing)
+    yield from functions(
+        "add.reduce multiply.reduce", "Reduce", reducing, "one_array", adapter="sum_or_product"
+    )
     yield from functions(
         "maximum.reduce minimum.reduce logical_and.reduce logical_or.reduce",
         "Reduce",

@@ -12,9 +12,7 @@ from support.records import apply, profile, record, section, words
 import gpuprof
 from gpuprof import Operand
 from gpuprof.analysis.estimate.cards import CARDS
-from gpuprof.analysis.estimate.placement import DTYPE_GUARDS
 from gpuprof.model.estimate import Figure
-from gpuprof.ops import guards
 
 CARD = gpuprof.Card(
     name="Round GPU",
@@ -125,15 +123,6 @@ def test_writing_one_element_does_not_hide_where_the_rest_came_from():
     assert transfers(foreseen(work))["GpuFromHost", "made on the host"] >= 8000
 
 
-@pytest.mark.parametrize("dtype", ["?", "i4", "u1", "f2", "f4", "f8", "c8"])
-@pytest.mark.parametrize("name", DTYPE_GUARDS)
-def test_the_dtype_rules_are_the_guards_own(name, dtype):
-    passes, reason = DTYPE_GUARDS[name]
-    for arrays in {"a": np.ones(2, dtype)}, {"a": np.ones(2, dtype), "b": np.ones(2, dtype)}:
-        expected = getattr(guards, name)(arrays)
-        assert (None if passes({x.dtype.name for x in arrays.values()}) else reason) == expected
-
-
 def mixed():
     x = np.linspace(0, 1, 100)
     np.partition(x * 2, 3).sum()
@@ -141,6 +130,7 @@ def mixed():
     np.median(x, overwrite_input=False)
     np.add(x, 1, dtype=np.float32).sum()
     np.array(["a", "b"]).repeat(2)
+    np.maximum.at(np.ones(2), np.arange(2), 1.0)
     return x.sum(where=x > 3), x.reshape(10, 10).T.ravel().max(axis=None)
 
 

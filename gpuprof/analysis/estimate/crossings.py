@@ -19,6 +19,7 @@ from ...model import (
     Operand,
     after_fallback,
 )
+from ...ops.traits import is_ufunc_at, reads_no_values
 from .placement import Place, touches_one_element
 
 SCALAR_RESULT = "scalar result"
@@ -83,7 +84,7 @@ def _results(apply: Apply, was_read: bool) -> Iterator[Crossing]:
     if not apply.outputs and apply.storage != "in place":
         yield Crossing(apply, FROM_DEVICE, SCALAR_RESULT, apply.calls, apply.calls * _SCALAR_BYTES)
     # The dataflow shows neither an array's use as out=, nor the readers of what ufunc.at wrote.
-    elif not was_read and apply.op_class != "Alloc" and not apply.op.endswith(".at"):
+    elif not was_read and apply.op_class != "Alloc" and not is_ufunc_at(apply.op):
         yield Crossing(apply, FROM_DEVICE, FINAL_RESULT, 1, _written(apply) // max(apply.calls, 1))
 
 
@@ -108,7 +109,7 @@ def _reads(
     reader: Apply, by_id: Mapping[int, Apply], places: Mapping[int, Place]
 ) -> Iterator[_Read]:
     """Follow its inputs back to the ops that wrote them, through views and writes of an element."""
-    if _reads_no_data(reader):
+    if reads_no_values(reader.op):
         return
     seen, stack = {reader.id}, [(reader, _most_read(reader))]
     while stack:
@@ -123,12 +124,8 @@ def _reads(
             is_nowhere = places[producer.id].where == "nowhere"
             if not is_nowhere:
                 yield _Read(producer.id, _written(producer), wanted)
-            if _writes_one_element(producer) or (is_nowhere and not _reads_no_data(producer)):
+            if _writes_one_element(producer) or (is_nowhere and not reads_no_values(producer.op)):
                 stack.append((producer, wanted))
-
-
-def _reads_no_data(apply: Apply) -> bool:
-    return apply.op.endswith("_like") or apply.op == "fill"
 
 
 def _most_read(apply: Apply) -> int:

@@ -1,40 +1,22 @@
 """Where a GPU run would put each op of a CPU run, as far as that can be told without its data."""
 
-import re
-from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from ...model import Apply
 from ...ops import Op, Recipe, describe
-
-_DEVICE_DTYPE = re.compile(r"bool|u?int(8|16|32|64)|float(16|32|64)|complex(64|128)")
-
-
-def _all_are(*prefixes: str) -> Callable[[set[str]], bool]:
-    return lambda dtypes: all(dtype.startswith(prefixes) for dtype in dtypes)
-
-
-# The op table's guards that the operands' dtypes settle: what passes, and the reason otherwise.
-DTYPE_GUARDS: dict[str, tuple[Callable[[set[str]], bool], str]] = {
-    "real": (_all_are("bool", "int", "uint", "float"), "complex operands"),
-    "complex_only": (lambda dtypes: any("complex" in x for x in dtypes), "the operand is real"),
-    "floating": (_all_are("float", "complex"), "integer or boolean operands"),
-    "double": (_all_are("float64"), "the operands are not all float64"),
-    "one_dtype": (lambda dtypes: len(dtypes) <= 1, "the operands' dtypes differ"),
-    "no_half": (lambda dtypes: "float16" not in dtypes, "NumPy rounds to float16 at other steps"),
-    "integers": (_all_are("int", "uint"), "CuPy's atomics for it take only integers"),
-}
+from ...ops.dtype_rules import DEVICE_DTYPES, refusal_of_dtypes
+from ...ops.fallbacks import reported_reason
 
 
 class Place(NamedTuple):
-    """A view reads no data, and an empty array has none, so they are nowhere."""
+    """Where an op runs. One that touches no data, such as a view or `empty`, runs "nowhere"."""
 
     where: Literal["gpu", "host", "nowhere"]
     fallback: str | None = None
 
 
 def place(apply: Apply) -> Place:
-    """It follows the offload planner. What only values would decide is given to the GPU."""
+    """Decide as the offload planner would. Guards that need the values are taken to pass."""
     op = describe(apply.op)
     if touches_one_element(apply):
         return Place("host")
@@ -62,29 +44,15 @@ def _why_not(apply: Apply, op: Op) -> str | None:
     if apply.library_call:
         return f"called by {apply.library_call}"
     if op.recipe is Recipe.FALLBACK:
-        calls_back = "runs_python" in op.guards
-        return "it calls a Python function" if calls_back else "no device implementation"
+        return reported_reason(op)
     for operand in *apply.inputs, *apply.outputs:
-        if not _DEVICE_DTYPE.fullmatch(operand.dtype):
+        if operand.dtype not in DEVICE_DTYPES:
             return f"CuPy has no dtype {operand.dtype}"
     keywords = _keywords(apply)
-    if unknown := sorted(keywords - _accepted(op, keywords)):
-        return f"{unknown[0]}= is not supported on the device"
-    is_masked = "where" in keywords  # then the last operand is the mask
-    dtypes = {operand.dtype for operand in apply.inputs[: 1 if is_masked else None]}
-    for passes, reason in (DTYPE_GUARDS[name] for name in op.guards if name in DTYPE_GUARDS):
-        if not passes(dtypes):
-            return reason
-    return None
-
-
-def _accepted(op: Op, given: set[str]) -> set[str]:
-    if op.recipe is Recipe.UFUNC:
-        return {"out"}
-    if op.recipe is not Recipe.FUNCTION:
-        return given
-    masking = {"where", "initial"} if op.takes_where and "where" in given else set()
-    return {*op.parameters.replace("-out", "out").split(), *masking}
+    if unsupported := op.unsupported_keywords(keywords):
+        return f"{unsupported[0]}= is not supported on the device"
+    operands = apply.inputs[:1] if "where" in keywords else apply.inputs  # without the mask
+    return refusal_of_dtypes(op, [operand.dtype for operand in operands])
 
 
 def _keywords(apply: Apply) -> set[str]:

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 
 from ...model import Apply, ComparisonRecord, ProfileRecord, Totals
 from ...model.estimate import Card, Estimate, EstimatedApply
+from ...ops.traits import COMPUTING_CLASSES
 from .. import comparison
 from ..tables import time_of
 from . import break_even, crossings, roofline
 from .placement import Place, place
-
-_COMPUTING = ("MatMul", "Linalg", "FFT", "Sort")
 
 
 def is_estimable(record: ProfileRecord) -> bool:
@@ -61,7 +60,7 @@ def _op(apply: Apply, where: Place, card: Card) -> EstimatedApply:
         # At best, each launch overlaps the kernel before it.
         row.device, row.time_s, row.work_s = "gpu", max(launch_s, work.time_s), work.time_s
         row.bound = "launch" if launch_s > work.time_s else work.bound
-        row.lacks_flops = apply.op_class in _COMPUTING and apply.flops is None
+        row.lacks_flops = apply.op_class in COMPUTING_CLASSES and apply.flops is None
     return row
 
 

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 
 from ...model import Apply, Operand, ProfileRecord
 from ...model.advice import Advice
+from ...ops.traits import BLAS_DTYPES, BLAS_PRODUCTS
 from .. import precision
 from ..rates import order_of
 from .evidence import elements, tip
 
-_PRODUCTS = {"matmul", "dot", "tensordot", "inner", "linalg.matmul", "linalg.multi_dot"}
-_BLAS_DTYPES = {"float32", "float64", "complex64", "complex128"}
 _MATRIX = 1024  # elements, below which BLAS gains little
 _BEYOND_CACHE = 32_768  # elements, below which their order matters little
 _CACHE_LINE_BYTES = 64
@@ -40,9 +39,9 @@ def products_without_blas(record: ProfileRecord) -> Iterator[Advice]:
 def _why_no_blas(apply: Apply) -> str | None:
     if apply.op == "einsum" and _is_matrix_product(apply.source):
         return "This einsum is a matrix product, and misses BLAS. Use @, or pass optimize=True."
-    if apply.op not in _PRODUCTS or not apply.outputs:
+    if apply.op not in BLAS_PRODUCTS or not apply.outputs:
         return None
-    if (dtype := apply.outputs[0].dtype) not in _BLAS_DTYPES:
+    if (dtype := apply.outputs[0].dtype) not in BLAS_DTYPES:
         return (
             f"BLAS has no {dtype} product, so {apply.op} runs a plain loop. Convert the operands "
             "to float32 or float64, if that holds their sums exactly enough."

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from ...model import Apply, Loop, ProfileRecord
 from ...model.advice import Advice
+from ...ops.traits import ELEMENT_ACCESSES, JOINS
 from ..tables import time_of
 from .evidence import by_innermost_loop, calls_of, elements, tip
 
 _MANY_LAUNCHES, _MANY_CALLS, _MANY_COPIES = 100, 1000, 20
 _TINY = 256  # elements, at which NumPy's call costs more than its arithmetic
-_JOINING = {"append", "concatenate", "vstack", "hstack", "dstack", "column_stack", "insert"}
 
 
 def tiny_ops(record: ProfileRecord) -> Iterator[Advice]:
@@ -63,7 +63,7 @@ def element_loops(record: ProfileRecord) -> Iterator[Advice]:
 
 
 def _touches_one_element(apply: Apply) -> bool:
-    is_access = apply.op in ("getitem", "setitem", "item") and not apply.library_call
+    is_access = apply.op in ELEMENT_ACCESSES and not apply.library_call
     if not is_access or len(apply.inputs) != 1 or apply.device == "transfer":
         return False
     if apply.op == "setitem":  # which may also fill a slice or a row with one number
@@ -83,7 +83,7 @@ def _python_s(record: ProfileRecord, loop: Loop) -> float:
 
 def growing_arrays(record: ProfileRecord) -> Iterator[Advice]:
     for apply in record.applies:
-        is_repeated = apply.op in _JOINING and apply.calls >= _MANY_COPIES
+        is_repeated = apply.op in JOINS and apply.calls >= _MANY_COPIES
         if is_repeated and apply.id in apply.producers and _grows(apply):
             text = (
                 f"{apply.op} copies all of a growing array, {apply.calls:,} times. Collect the "

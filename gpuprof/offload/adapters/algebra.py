@@ -10,7 +10,7 @@ import numpy as np
 from ..plan import Decline
 
 _EPSILON = float(np.finfo(float).eps)
-_SVD_NOISE = 8 * _EPSILON  # in any singular value, relative to the largest
+_SVD_ROUNDINGS = 8  # the error of any singular value, in roundings of the largest one
 
 
 def top_level(name: str, *args: Any, **kwargs: Any) -> Any:
@@ -41,7 +41,12 @@ def svdvals(name: str, matrix: Any) -> Any:
 
 
 def pinv(name: str, matrix: Any, rcond: float | None = None) -> Any:
-    return cupy.linalg.pinv(matrix, 1e-15 if rcond is None else rcond)
+    """Decline if rounding decides whether a singular value is inverted or dropped."""
+    left, values, right = cupy.linalg.svd(matrix, full_matrices=False)
+    cutoff = values[..., :1] * (1e-15 if rcond is None else rcond)
+    _rank(values, cutoff)
+    inverses = cupy.where(values > cutoff, 1 / values, 0)[..., None]
+    return right.conj().swapaxes(-2, -1) @ (inverses * left.conj().swapaxes(-2, -1))
 
 
 def matvec(name: str, first: Any, second: Any) -> Any:
@@ -78,7 +83,9 @@ def _in_double(array: Any) -> Any:
 
 
 def _rank(values: Any, cutoff: Any) -> Any:
-    if not (abs(values - cutoff) >= _SVD_NOISE * values[..., :1]).all():
+    """Count the singular values above the cutoff, or decline if one is too near it to tell."""
+    noise = _SVD_ROUNDINGS * float(np.finfo(values.dtype).eps) * values[..., :1]
+    if not (abs(values - cutoff) >= noise).all():
         raise Decline("rounding decides the rank")
     return (values > cutoff).sum(-1)
 

@@ -125,15 +125,26 @@ def nanquantile(name: str, array: Any, q: Any, axis: Any = None, keepdims: bool 
     return between.T.reshape((*fractions.shape, *shape))
 
 
-def bin_edges(name: str, array: Any, bins: Any = 10, range: Any = None) -> Any:
+def _edges_on_host(array: Any, bins: int, range: Any) -> Any:
     """NumPy chooses the edges, since a value on an edge must fall on NumPy's side of it."""
-    ends = np.array([array.min().get(), array.max().get()])
-    return cupy.asarray(np.histogram_bin_edges(ends, bins, range))
+    ends = cupy.stack([array.min(), array.max()]).get() if range is None else np.empty(0)
+    return np.histogram_bin_edges(ends, bins, range)
+
+
+def bin_edges(name: str, array: Any, bins: Any = 10, range: Any = None) -> Any:
+    return cupy.asarray(_edges_on_host(array, bins, range))
 
 
 def histogram(name: str, array: Any, bins: Any = 10, range: Any = None, **options: Any) -> Any:
-    edges = bins if isinstance(bins, cupy.ndarray) else bin_edges(name, array, bins, range)
-    return cupy.histogram(array, edges, **options)
+    """Count the values on the last edge too, however large it is.
+
+    CUB leaves them out, so CuPy moves that edge towards `edge + 1`, which from 2**53 on is the
+    edge itself. With weights, CuPy uses a kernel of its own, which includes them.
+    """
+    edges = bins.get() if isinstance(bins, cupy.ndarray) else _edges_on_host(array, bins, range)
+    if edges[-1] + 1 == edges[-1] and options.get("weights") is None:
+        options["weights"] = cupy.ones(array.shape, np.int64)
+    return cupy.histogram(array, cupy.asarray(edges), **options)
 
 
 def histogram2d(

@@ -1,14 +1,18 @@
 """Guards that look only at dtypes, shapes and options."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..dtype_rules import DTYPE_RULES
+from ..fallbacks import CALLS_PYTHON
 from .arguments import Arguments, Guard, all_arrays, kind_of
 
-# A program may give any option as a float or as an array, and then its guard does read a value.
+# For each guard, the options whose values it compares. A remembered plan ignores the values of
+# floats and arrays, so it cannot be reused when such an option is given as one of those.
 COMPARED_OPTIONS: dict[str, tuple[str, ...]] = {}
 
 
@@ -20,49 +24,51 @@ def _compares(*options: str) -> Callable[[Guard], Guard]:
     return register
 
 
+@functools.cache
+def _name_of(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # NumPy works it out in Python each time
+
+
+def _dtypes_in(arguments: Arguments) -> list[str]:
+    return [_name_of(array.dtype) for array in all_arrays(arguments)]
+
+
+def _on_array_dtypes(name: str) -> Guard:
+    """Make the guard that applies a dtype rule to a call's arrays."""
+    return lambda arguments: DTYPE_RULES[name].refusal(_dtypes_in(arguments))
+
+
+complex_only = _on_array_dtypes("complex_only")
+floating = _on_array_dtypes("floating")
+double = _on_array_dtypes("double")
+no_half = _on_array_dtypes("no_half")
+integers = _on_array_dtypes("integers")
+single = _on_array_dtypes("single")
+whole_words = _on_array_dtypes("whole_words")
+
+
 def real(arguments: Arguments) -> str | None:
-    has_complex = any(isinstance(x, complex | np.complexfloating) for x in arguments.values())
-    if has_complex or any(array.dtype.kind == "c" for array in all_arrays(arguments)):
-        return "complex operands"
-    return None
-
-
-def complex_only(arguments: Arguments) -> str | None:
-    return None if real(arguments) else "the operand is real"
-
-
-def floating(arguments: Arguments) -> str | None:
-    if any(array.dtype.kind not in "fc" for array in all_arrays(arguments)):
-        return "integer or boolean operands"
-    return None
-
-
-def double(arguments: Arguments) -> str | None:
-    """For functions in which the two libraries choose their working precision differently."""
-    if all(array.dtype == np.float64 for array in all_arrays(arguments)):
-        return None
-    return "the operands are not all float64"
+    if any(isinstance(x, complex | np.complexfloating) for x in arguments.values()):
+        return DTYPE_RULES["real"].reason
+    return DTYPE_RULES["real"].refusal(_dtypes_in(arguments))
 
 
 def one_dtype(arguments: Arguments) -> str | None:
-    has_integer = any(isinstance(x, int | np.integer) for x in arguments.values())
-    if has_integer and any(x.dtype == np.uint64 for x in all_arrays(arguments)):
+    dtypes = _dtypes_in(arguments)
+    if "uint64" in dtypes and any(isinstance(x, int | np.integer) for x in arguments.values()):
         return "it compares signed with unsigned integers"
-    return (
-        None
-        if len({x.dtype for x in all_arrays(arguments)}) == 1
-        else "the operands' dtypes differ"
-    )
-
-
-def single(arguments: Arguments) -> str | None:
-    return None if arguments["a"].dtype.itemsize == 4 else "CuPy's atomics for it have 32 bits"
+    return DTYPE_RULES["one_dtype"].refusal(dtypes)
 
 
 def only_arrays(arguments: Arguments) -> str | None:
     """CuPy would upload a list itself, unseen, or compute on the host."""
     lists = [x for x in arguments.values() if type(x) is list and x and not any(map(np.ndim, x))]
     return "an operand is a list" if lists else None
+
+
+def one_array(arguments: Arguments) -> str | None:
+    operand = arguments.get("a", arguments.get("array"))
+    return None if type(operand) is np.ndarray else "the operand is not an array"
 
 
 def exact_product(arguments: Arguments) -> str | None:
@@ -117,7 +123,7 @@ def copies(arguments: Arguments) -> str | None:
 
 
 def runs_python(arguments: Arguments) -> str | None:
-    return "it calls a Python function"
+    return CALLS_PYTHON
 
 
 @_compares("bounds")
@@ -192,20 +198,6 @@ def short_kernel(arguments: Arguments) -> str | None:
     if is_named and np.ndim(arguments["v"]) > 0 and len(arguments["v"]) <= len(arguments["a"]):
         return None
     return "the second operand is the longer, or the mode is not named"
-
-
-def integers(arguments: Arguments) -> str | None:
-    return None if arguments["a"].dtype.kind in "iu" else "CuPy's atomics for it take only integers"
-
-
-def whole_words(arguments: Arguments) -> str | None:
-    return None if arguments["a"].itemsize >= 4 else "CuPy's atomics for it have 32 or 64 bits"
-
-
-def no_half(arguments: Arguments) -> str | None:
-    if any(array.dtype == np.float16 for array in all_arrays(arguments)):
-        return "NumPy rounds to float16 at other steps"
-    return None
 
 
 def matrices(arguments: Arguments) -> str | None:

@@ -1,0 +1,51 @@
+"""Groups of ops that have something in common which their class does not show."""
+
+from .entry import Op, Recipe
+
+_MEANS = {"mean", "nanmean", "average"}
+_RUNNING_SUMS = {"cumsum", "nancumsum", "cumulative_sum", "add.accumulate"}
+_PLAIN_SUMS = {"sum", "nansum", "add.reduce", "add.reduceat", "add.at", "trace", "linalg.trace"}
+_SUMS_OF_SQUARES = {"cov", "corrcoef", "linalg.norm", "linalg.vector_norm", "linalg.matrix_norm"}
+_DEVIATIONS = {"std", "nanstd"}
+VARIANCES = frozenset({"var", "nanvar"})
+
+# Their terms may cancel, so their rounding error is relative to one term and not to the result.
+_CANCELLING = {*_PLAIN_SUMS, *_RUNNING_SUMS, *_MEANS, *_DEVIATIONS, "trapezoid", "diff"}
+_SUMS = (_CANCELLING - {"diff"}) | VARIANCES | _SUMS_OF_SQUARES
+
+DETERMINANTS = frozenset({"linalg.det", "linalg.slogdet"})
+# NumPy gives these to BLAS if the dtype and the layout allow it.
+BLAS_PRODUCTS = frozenset(
+    {"matmul", "dot", "tensordot", "inner", "linalg.matmul", "linalg.multi_dot"}
+)
+BLAS_DTYPES = frozenset({"float32", "float64", "complex64", "complex128"})
+# Each copies all of its operands into one new array.
+JOINS = frozenset({"append", "concatenate", "vstack", "hstack", "dstack", "column_stack", "insert"})
+# With an index for each axis, each of these reads or writes a single element.
+ELEMENT_ACCESSES = frozenset({"getitem", "setitem", "item"})
+# Ops of these classes do so much with each element that arithmetic, not memory, may limit them.
+COMPUTING_CLASSES = frozenset({"MatMul", "Linalg", "FFT", "Sort"})
+
+
+def is_sum(op: Op) -> bool:
+    """Whether it adds up many terms, so that their order changes its rounding."""
+    return op.op_class == "MatMul" or op.name in _SUMS
+
+
+def may_cancel(op: Op) -> bool:
+    return op.name in _CANCELLING or op.recipe is Recipe.FUSED
+
+
+def gathers_rounding_errors(op: Op) -> bool:
+    """Whether one element of its result depends on many of its input, each adding some error."""
+    return op.op_class in ("Reduce", "FFT") or is_sum(op)
+
+
+def reads_no_values(name: str) -> bool:
+    """Whether the op needs only the shape and dtype of its array."""
+    return name.endswith("_like") or name == "fill"
+
+
+def is_ufunc_at(name: str) -> bool:
+    """Whether the op updates chosen elements of its first operand, as `add.at` does."""
+    return name.endswith(".at")

@@ -1,0 +1,50 @@
+"""What ops/ says about groups of ops and about dtypes holds for the op table and for NumPy."""
+
+import numpy as np
+import pytest
+from support import python
+
+from gpuprof.ops import OPS, guards, traits
+from gpuprof.ops.dtype_rules import DEVICE_DTYPES, DTYPE_RULES, refusal_of_dtypes
+
+
+def test_each_group_names_only_ops_of_the_table():
+    groups = [each for each in vars(traits).values() if isinstance(each, set | frozenset)]
+    names = set().union(*groups) - traits.BLAS_DTYPES - traits.COMPUTING_CLASSES
+    assert {"sum", "vstack", "linalg.det"} <= names <= OPS.keys()
+    assert {op.op_class for op in OPS.values()} >= traits.COMPUTING_CLASSES
+
+
+def test_the_device_dtypes_have_numpys_names():
+    assert {np.dtype(code).name for code in "?bhilBHILefdFD"} == DEVICE_DTYPES
+
+
+@pytest.mark.parametrize(
+    ("guard", "passing"),
+    [
+        ("real", "?bhilBHILefd"),
+        ("complex_only", "FD"),
+        ("floating", "efdFD"),
+        ("double", "d"),
+        ("no_half", "?bhilBHILfdFD"),
+        ("integers", "bhilBHIL"),
+        ("single", "iIf"),
+        ("whole_words", "ilILfdFD"),
+    ],
+)
+def test_a_guard_passes_these_dtypes_and_no_others(guard, passing):
+    for code in "?bhilBHILefdFD":
+        expected = None if code in passing else DTYPE_RULES[guard].reason
+        assert getattr(guards, guard)({"a": np.ones(2, code)}) == expected, code
+
+
+def test_an_op_is_refused_for_its_first_failing_rule():
+    assert refusal_of_dtypes(OPS["isin"], ["int64", "int64"]) is None
+    assert refusal_of_dtypes(OPS["isin"], ["int64", "int32"]) == "the operands' dtypes differ"
+    assert refusal_of_dtypes(OPS["isin"], ["int64", "complex64"]) == "complex operands"
+    assert refusal_of_dtypes(OPS["maximum.at"], ["float32", "int64", "float32"]) is None
+
+
+def test_the_estimate_uses_the_rules_without_numpy():
+    program = "import sys, gpuprof.analysis.estimate.placement; print('numpy' in sys.modules)"
+    assert python("-c", program).stdout == "False\n"
