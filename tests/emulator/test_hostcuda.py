@@ -208,7 +208,7 @@ def test_sticky_errors(failure: str, status: int, variable: str) -> None:
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: captured(lambda: cp.ones((2, 2)) @ cp.ones((2, 2))),
+        lambda: captured(lambda: cp.sort(cp.ones(2))),
         lambda: captured(
             lambda: cp.cuda.Stream().wait_event(cp.cuda.get_current_stream().record())
         ),
@@ -250,6 +250,15 @@ def test_capacity_pool_and_hook(monkeypatch: pytest.MonkeyPatch) -> None:
     assert runtime.memGetInfo()[0] == 3_000_000 - kept.nbytes
     with pytest.raises(cp.cuda.memory.OutOfMemoryError):
         cp.empty(1 << 21, "uint8")
+
+
+def test_loading_a_module_needs_memory_too(monkeypatch: pytest.MonkeyPatch) -> None:
+    kernel = cp.RawKernel('extern "C" __global__ void loaded_late() {}', "loaded_late")
+    with monkeypatch.context() as full:
+        full.setattr(hostcuda.settings, "memory", 0)
+        with fails_with(2):
+            kernel((1,), (1,), ())
+    kernel((1,), (1,), ())
 
 
 # Asynchrony and the ledger
