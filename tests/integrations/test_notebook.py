@@ -6,8 +6,9 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from jupyter_client.manager import KernelManager
 from support import python
+
+KernelManager = pytest.importorskip("jupyter_client.manager").KernelManager
 
 
 @pytest.fixture(scope="module")

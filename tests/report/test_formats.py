@@ -5,7 +5,6 @@ import json
 import sys
 
 import pytest
-from markdown_it import MarkdownIt
 from support import cli, python
 from support.records import apply, comparison, profile, record, transfer
 
@@ -63,7 +62,8 @@ def csv_rows(result, folder, **controls):
 
 
 def parse(text):
-    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)
+    markdown_it = pytest.importorskip("markdown_it")
+    return markdown_it.MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(text)
 
 
 def read_markdown(text):
