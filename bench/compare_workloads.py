@@ -1,101 +1,123 @@
 """Compares each NumPy workload's CPU and GPU runs, and sets the GPU figure beside a CuPy port.
 
 The unprofiled port should take between the pipelined bound and the blocking total, give or take
-15%. It exits with 1 if results differ or, on a real GPU, if a port lies outside that range.
-Each workload's estimate is recorded beside what was measured, and decides nothing.
+15%. It exits with 1 if a run fails or its results differ, and with 3 if, on a real GPU, a port lies
+outside that range. An estimate is recorded beside what was measured, and decides nothing.
 """
 
 import argparse
 import json
-import timeit
+import subprocess
+import sys
+import tempfile
+import traceback
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-from ports import WORKLOADS, load, port
 
 import gpuprof
 from gpuprof.analysis.comparison import pipelined_bound_s
 from gpuprof.model import files
 
+BENCH = Path(__file__).parent
+MISSED_TARGET = 3
 SLACK = 0.15
-# Eager offload takes far longer for each op than NumPy does, so these take fewer steps.
+# Offload takes far longer for each op than NumPy does, so these take fewer steps.
 SHORTER = {"lstm": {"steps": 2}, "row_scan": {"passes": 1}, "sum_of_add": {"steps": 200}}
 
 
-def measure(name: str, size: str, repeat: int, folder: Path, card: str) -> dict[str, Any]:
-    changes = SHORTER[name] if size != "small" else {}
-    arguments = [f"--{option}={value}" for option, value in {"size": size, **changes}.items()]
-    result = gpuprof.compare_script(WORKLOADS / f"{name}.py", arguments, repeat=repeat, card=card)
-    result.save(saved := folder / f"{name}.json")
+def measure(name: str, options: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    mode = "eager" if options.eager else "guarded"
+    changes = SHORTER[name] if options.size != "small" else {}
+    result = gpuprof.compare_script(
+        BENCH / "workloads" / f"{name}.py",
+        [f"--{option}={value}" for option, value in {"size": options.size, **changes}.items()],
+        repeat=options.repeat,
+        eager=options.eager,
+        card=options.card,
+    )
+    result.save(saved := folder / f"{name}-{mode}.json")
     print(result, end="\n\n")
-    if not result.check or result.check.first_difference:
-        raise AssertionError("the GPU run's results are not NumPy's")
+    if not result.gpu:
+        raise RuntimeError(f"there was no GPU run: {result.no_gpu_reason}")
+    if result.gpu.environment.offload != mode:
+        raise RuntimeError(f"the run was not {mode}: {result.gpu.environment.eager_reason}")
+    if result.check.first_difference:
+        raise RuntimeError(f"the results are not NumPy's: {result.check.first_difference}")
 
-    ported, plain = port(name, size, **changes), load(name)
-    expected = plain["run"](plain["SIZES"][size]._replace(**changes))
-    np.testing.assert_allclose(ported(), expected, rtol=1e-3)
-    return {
+    figures = {
         "emulated": result.gpu.environment.emulated,
         "bound_s": pipelined_bound_s(files.read(saved).gpu),
-        "port_s": min(timeit.repeat(ported, number=1, repeat=3)),  # its answers wait for the device
         "blocking_s": result.verdict.gpu_s,
+        "cold_s": sum(row.cold_s for row in result.gpu.applies),
         "cpu_s": result.verdict.cpu_s,
         "winner": result.verdict.winner,
-        "card": result.estimate.card.name,
-        "estimate_s": result.estimate.gpu_s,
-        "would_gain": result.estimate.would_gain,
-        "estimated_transfer_bytes": transferred(result.estimate.applies),
-        "transfer_bytes": transferred(result.gpu.applies),
-        "estimated_fallbacks": sorted({x.op for x in result.estimate.applies if x.fallback}),
-        "fallbacks": sorted({x.op for x in result.gpu.applies if x.fallback}),
+        **placement(result.gpu.applies),
+        **time_port(name, options.size, changes),
+    }
+    if estimate := result.estimate:
+        figures["estimate"] = {
+            "card": estimate.card.name,
+            "gpu_s": estimate.gpu_s,
+            "would_gain": estimate.would_gain,
+            **placement(estimate.applies),
+        }
+    return figures
+
+
+def time_port(name: str, size: str, changes: dict[str, int]) -> dict[str, float]:
+    """CUDA never starts in this process, because a card may admit only one process at a time."""
+    command = [sys.executable, BENCH / "ports.py", name, size, json.dumps(changes)]
+    return json.loads(subprocess.check_output(command).splitlines()[-1])
+
+
+def placement(rows: list[Any]) -> dict[str, Any]:
+    return {
+        "transfer_bytes": sum(row.bytes for row in rows if row.device == "transfer"),
+        "fallbacks": sorted({row.op for row in rows if row.fallback}),
     }
 
 
-def transferred(rows: list[Any]) -> int:
-    return sum(row.bytes for row in rows if row.device == "transfer")
+def judge(figures: dict[str, Any]) -> str:
+    if figures["emulated"]:
+        return "rehearsed"
+    lowest_s, highest_s = (1 - SLACK) * figures["bound_s"], (1 + SLACK) * figures["blocking_s"]
+    return "met" if lowest_s <= figures["port_s"] <= highest_s else "MISSED"
 
 
-def estimate_against_measurement(times: dict[str, Any]) -> str:
-    share = times["estimate_s"] / times["port_s"]
-    return (
-        f"estimate {1e3 * times['estimate_s']:.1f} ms for {times['card']}, {share:.2f} of the "
-        f"port's time; would gain: {times['would_gain']}, winner: {times['winner']}; "
-        f"transfers {times['estimated_transfer_bytes']} B, against {times['transfer_bytes']} B"
-    )
+def describe(figures: dict[str, Any]) -> str:
+    times = {name: figures[f"{name}_s"] for name in ("bound", "port", "blocking")}
+    if "estimate" in figures:
+        times["estimate"] = figures["estimate"]["gpu_s"]
+    return ", ".join(f"{name} {1e3 * seconds:.1f} ms" for name, seconds in times.items())
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--size", default="default")
+    parser.add_argument("--size", default="default", choices=("small", "default", "large"))
     parser.add_argument("--repeat", type=int, default=2)
-    parser.add_argument("--card", help="for the estimates (default: calibrate this GPU)")
-    parser.add_argument("folder", type=Path, help="where the comparisons are saved")
+    parser.add_argument("--eager", action="store_true", help="instead of guarded mode")
+    parser.add_argument("--card", help="also record an estimate for this card")
+    parser.add_argument("--save-in", type=Path, metavar="DIR", help="keep the comparisons there")
+    parser.add_argument("-o", "--output", type=Path, help="also write the figures as JSON")
     options = parser.parse_args()
-    if options.card is None:
-        options.card = str(options.folder / "card.json")
-        gpuprof.calibrate(options.card)
-    failed, figures = False, {}
+    results = {}
     for name in SHORTER:
         try:
-            times = measure(name, options.size, options.repeat, options.folder, options.card)
-            figures[name] = times
-        except (gpuprof.ScriptFailed, AssertionError) as error:
-            print(f"{name}: {error}")
-            failed = True
-            continue
-        within = (
-            (1 - SLACK) * times["bound_s"] <= times["port_s"] <= (1 + SLACK) * times["blocking_s"]
-        )
-        verdict = "a rehearsal" if times["emulated"] else "met" if within else "MISSED"
-        failed |= verdict == "MISSED"
-        listed = (
-            f"{key[:-2]} {1e3 * times[key]:.1f} ms" for key in ("bound_s", "port_s", "blocking_s")
-        )
-        print(f"{name}: {', '.join(listed)}: {verdict}")
-        print(f"{name}: {estimate_against_measurement(times)}\n")
-        (options.folder / "ports.json").write_text(json.dumps(figures, indent=1))
-    return int(failed)
+            with tempfile.TemporaryDirectory() as scratch:
+                figures = measure(name, options, options.save_in or Path(scratch))
+        except Exception as error:  # noqa: BLE001  The other workloads can still teach something.
+            traceback.print_exc()
+            results[name] = {"outcome": "FAILED", "error": str(error)}
+        else:
+            results[name] = {"outcome": judge(figures)} | figures
+            print(f"{name}: {describe(figures)}: {judge(figures)}\n")
+        if options.output:
+            options.output.write_text(json.dumps(results, indent=1))
+    outcomes = {name: figures["outcome"] for name, figures in results.items()}
+    print(", ".join(f"{name} {outcome}" for name, outcome in outcomes.items()))
+    if "FAILED" in outcomes.values():
+        return 1
+    return MISSED_TARGET if "MISSED" in outcomes.values() else 0
 
 
 if __name__ == "__main__":

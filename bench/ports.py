@@ -2,9 +2,16 @@
 
 Each port draws and uploads its random numbers first, since a comparison leaves those out, and
 returns a function that does the rest and gives the workload's answers.
+
+As a script it checks one port against NumPy, and prints its time as JSON.
+Usage: ports.py WORKLOAD SIZE CHANGES, where CHANGES is a JSON object of the size's fields.
 """
 
+import json
 import runpy
+import statistics
+import sys
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -65,3 +72,18 @@ def port(name: str, size_name: str, **changes: int) -> Port:
     size = workload["SIZES"][size_name]._replace(**changes)
     workload["run"](size)
     return lambda: workload["run"](size)
+
+
+def main() -> None:
+    name, size_name, changes = sys.argv[1], sys.argv[2], json.loads(sys.argv[3])
+    ported, plain = port(name, size_name, **changes), load(name)
+    expected = plain["run"](plain["SIZES"][size_name]._replace(**changes))
+    np.testing.assert_allclose(ported(), expected, rtol=1e-3)
+    # A port's answers are Python floats, so each run waits for the device. The median is taken
+    # because a comparison's figure is one too.
+    runs_s = timeit.repeat(ported, number=1, repeat=3)
+    print(json.dumps({"port_s": statistics.median(runs_s), "port_runs_s": runs_s}))
+
+
+if __name__ == "__main__":
+    main()
