@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 from ..analysis.diff.changes import DEFAULT_NOISE_PERCENT
 from ..errors import GpuprofError
 from ..profiling.compare import DEFAULT_REPEAT
+from ..report import build, sections
 from ..report import options as report
 from ..results.formats import TIMELINE
 from ..version import __version__
@@ -102,7 +103,7 @@ def _add_controls(parser: argparse.ArgumentParser) -> None:
         "--show",
         action="append",
         metavar="NAMES",
-        help=f"add sections: {', '.join(report.SECTIONS)}, or all",
+        help=f"add sections: {', '.join(sections.SHOW_NAMES)}, or all",
     )
 
 
@@ -207,7 +208,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     names = report.Controls.__annotations__
     options.controls = {name: value for name, value in vars(options).items() if name in names}
     try:
-        report.parse(**options.controls)
+        build.parse(**options.controls)
     except ValueError as error:
         parser.error(f"--{error}")
     if options.command == "run" and options.device == "gpu" and not options.sync:

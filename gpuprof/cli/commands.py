@@ -5,7 +5,8 @@ import argparse
 from ..capture import loops  # noqa: F401  before a program can shadow its imports
 from ..errors import GpuprofError
 from ..profiling.doctor import doctor as diagnose
-from ..report import layout, profile_text  # noqa: F401  likewise
+from ..report import layout
+from ..report.renderers import colour, text  # noqa: F401  likewise
 from ..results import diff as diffing
 from ..results.loading import load
 from ..runner import program, ranks

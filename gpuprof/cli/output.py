@@ -12,7 +12,6 @@ from ..results.comparison import Comparison
 from ..results.diff import Diff
 from ..results.formats import require_writable
 from ..results.profiles import Profile
-from . import colour
 
 _STDOUT, _STDERR = 1, 2
 
@@ -41,13 +40,18 @@ def tell(message: str) -> None:
 
 
 def tell_a_terminal(progress: str) -> None:
-    """For what would only clutter a log."""
+    """Show progress to someone who is watching. In a log it would only be clutter."""
     if os.isatty(_STDERR):
         tell(progress)
 
 
+def _wants_colour() -> bool:
+    is_refused = bool(os.environ.get("NO_COLOR")) or os.environ.get("TERM") == "dumb"
+    return os.isatty(_STDOUT) and not is_refused
+
+
 class Destination:
-    """A file, which is checked now, or standard output."""
+    """Where a report goes: to standard output, or to a file that is checked before the run."""
 
     def __init__(self, file: str | None, controls: dict[str, Any]) -> None:
         self._controls = controls
@@ -70,11 +74,8 @@ class Destination:
                     raise ProfileFileError(f"{error}; it is in {spare} instead") from error
                 raise
         else:
-            report = result.summary(**self._controls)
-            show(
-                "\n" * after_program
-                + (colour.paint(report) if colour.is_wanted(_STDOUT) else report)
-            )
+            report = result.summary(colour=_wants_colour(), **self._controls)
+            show(f"\n{report}" if after_program else report)
 
     def _save_elsewhere(self, result: Profile | Comparison | Diff, name: str) -> Path | None:
         """The program may have removed the folder, or filled the disk."""

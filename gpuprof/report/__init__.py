@@ -1,1 +1,1 @@
-"""Records as text. A renderer returns a string; printing it is the caller's job."""
+"""Turns records into reports. `sections` builds a document, and `renderers` write it out."""

@@ -1,53 +1,48 @@
 """Every table as plain values, for CSV and pandas. Times are seconds, and sizes are bytes."""
 
-import dataclasses
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..analysis import comparison, graph, outside, precision, rates, selection, subprofiles, tips
+from ..analysis import comparison, graph, outside, precision, rates, subprofiles, tips
 from ..analysis import temporaries as temporary_arrays
 from ..analysis.tables import time_of
 from ..model import Apply, ComparisonRecord, ProfileRecord
 from ..model.codec import field_values
 from . import units
-from .options import require_one_of
+from .document import DataTable
+from .options import Options, require_one_of
+from .rows import RowData, build_rows, cut
 from .runs import Runs
 
-Row = dict[str, Any]
+Values = dict[str, Any]
 
 
-class DataTable(NamedTuple):
-    columns: list[str]
-    rows: list[Row]
-
-
-class _Kind(NamedTuple):
-    """`rows` may give more keys than there are columns."""
+class _Listing(NamedTuple):
+    """A table that lists one run after the other. `rows` may give keys that are not columns."""
 
     columns: str
-    rows: Callable[[ProfileRecord], Iterable[Row]]
-
-
-class _Sum(NamedTuple):
-    """A table of Applies that are added up, or set side by side in a comparison."""
-
-    columns: str
-    key: Callable[[Apply], Hashable]
+    rows: Callable[[ProfileRecord], Iterable[Values]]
 
 
 _WHICH = "id op class device file line source"
-_SUMS = {
-    "applies": _Sum("op class file line column source cause", lambda a: (a.site, a.cause)),
-    "classes": _Sum("class", lambda apply: apply.op_class),
-    "ops": _Sum("op", lambda apply: apply.op),
-    "lines": _Sum("file line", selection.GROUP_KEYS["line"]),
-    "functions": _Sum("file function", selection.GROUP_KEYS["function"]),
-    "shapes": _Sum("op inputs outputs shapes_vary", selection.GROUP_KEYS["shape"]),
+_APPLY = (
+    f"{_WHICH} column function calls time_s per_call_s bytes created_bytes traffic_bytes flops "
+    "launch_s kernel_s wait_s compile_s first_s min_s median_s max_s inputs outputs "
+    "shapes_vary storage implementation library_call fallback cause"
+)
+# These tables have both runs in one row. Each has its grouping, and the columns that name a row.
+_GROUPED = {
+    "applies": ("apply", "op class file line column source cause"),
+    "classes": ("class", "class"),
+    "ops": ("op", "op"),
+    "lines": ("line", "file line"),
+    "functions": ("function", "file function"),
+    "shapes": ("shape", "op inputs outputs shapes_vary"),
 }
 _TIMES = "wall_s ops_s transfers_s wait_s outside_s"
 
 
-def _apply(apply: Apply, **more: Any) -> Row:
+def _apply(apply: Apply, **more: Any) -> Values:
     def arrays(side: str) -> str:
         return " ".join(map(units.operand, getattr(apply, side)))
 
@@ -60,7 +55,7 @@ def _apply(apply: Apply, **more: Any) -> Row:
     return field_values(apply) | derived | more
 
 
-def _graph(record: ProfileRecord) -> Iterable[Row]:
+def _graph(record: ProfileRecord) -> Iterable[Values]:
     for root in graph.trees(record.applies):
         consumers: dict[int, int] = {}
         for depth, node in root.walk():
@@ -69,138 +64,128 @@ def _graph(record: ProfileRecord) -> Iterable[Row]:
             yield _apply(node.apply, depth=depth, cumulative_s=node.cumulative_s, consumer=consumer)
 
 
-def _rates(record: ProfileRecord) -> Iterable[Row]:
+def _rates(record: ProfileRecord) -> Iterable[Values]:
     for apply in record.applies:
         rate = rates.rate(apply, record.environment)
         yield _apply(apply, limit=rate.limit) | vars(rate)
 
 
-def _fallbacks(record: ProfileRecord) -> Iterable[Row]:
+def _fallbacks(record: ProfileRecord) -> Iterable[Values]:
     for apply, copies in comparison.fallbacks(record):
         moved = sum(each.bytes for each in copies)
         yield _apply(apply, transfers_s=time_of(copies), transfers_bytes=moved)
 
 
-def _temporaries(record: ProfileRecord) -> Iterable[Row]:
+def _temporaries(record: ProfileRecord) -> Iterable[Values]:
     for each in temporary_arrays.find(record.applies):
         chain = " -> ".join(apply.op for apply in each.chain)
         yield _apply(each.apply, bytes_per_call=each.bytes, chain=chain)
 
 
-def _promotions(record: ProfileRecord) -> Iterable[Row]:
+def _promotions(record: ProfileRecord) -> Iterable[Values]:
     for each in precision.promotions(record.applies):
         origin = each.origin.id if each.origin else None
         yield _apply(each.apply, origin=origin, onward_s=each.time_s)
 
 
-_KINDS = {
-    "applies": _Kind(
-        f"{_WHICH} column function calls time_s per_call_s bytes created_bytes traffic_bytes flops "
-        "launch_s kernel_s wait_s compile_s first_s min_s median_s max_s inputs outputs "
-        "shapes_vary storage implementation library_call fallback cause",
-        lambda record: map(_apply, record.applies),
+_LISTINGS = {
+    "fallbacks": _Listing(
+        f"{_WHICH} calls time_s fallback transfers_s transfers_bytes", _fallbacks
     ),
-    "fallbacks": _Kind(f"{_WHICH} calls time_s fallback transfers_s transfers_bytes", _fallbacks),
-    "outside": _Kind(
+    "outside": _Listing(
         "file line function source time_s python_s library_s waiting_s imports_s library_call",
         lambda record: map(vars, outside.explain(record).lines),
     ),
-    "loops": _Kind(
+    "loops": _Listing(
         f"file line function source steps {_TIMES}",
         lambda record: (vars(a) | vars(b.totals) for a, b in subprofiles.loops(record)),
     ),
-    "regions": _Kind(
+    "regions": _Listing(
         f"name calls {_TIMES}",
         lambda record: (vars(b.totals) | {"name": b.name} for _, b in subprofiles.regions(record)),
     ),
-    "graph": _Kind(f"{_WHICH} time_s cumulative_s depth consumer", _graph),
-    "rates": _Kind(
+    "graph": _Listing(f"{_WHICH} time_s cumulative_s depth consumer", _graph),
+    "rates": _Listing(
         f"{_WHICH} time_s flops_per_s bytes_per_s flops_share bandwidth_share limit", _rates
     ),
-    "temporaries": _Kind(f"{_WHICH} calls time_s bytes_per_call chain", _temporaries),
-    "promotions": _Kind(f"{_WHICH} inputs onward_s origin", _promotions),
-    "memory": _Kind(
+    "temporaries": _Listing(f"{_WHICH} calls time_s bytes_per_call chain", _temporaries),
+    "promotions": _Listing(f"{_WHICH} inputs onward_s origin", _promotions),
+    "memory": _Listing(
         "time_s host_bytes device_bytes", lambda record: map(vars, record.memory_over_time)
     ),
-    "idle": _Kind(
+    "idle": _Listing(
         "after_file after_line file line time_s gaps", lambda record: map(vars, record.idle)
     ),
-    "advice": _Kind(
+    "advice": _Listing(
         "file line text saving_s measured", lambda record: map(vars, tips.all_advice(record))
     ),
 }
-NAMES = tuple(_SUMS | _KINDS)
+NAMES = tuple(_GROUPED | _LISTINGS)
 
 
-def table(
-    record: ProfileRecord | ComparisonRecord, name: str, match: str | None = None
-) -> DataTable:
-    """Raises ValueError for a name that is not in NAMES. `match` keeps only some Applies."""
+def of_applies(record: ProfileRecord | ComparisonRecord, options: Options) -> DataTable:
+    """Return the Apply table, grouped, filtered, sorted and cut as the options say."""
+    return table(record, f"{options.by}s" if options.by else "applies", options)
+
+
+def table(record: ProfileRecord | ComparisonRecord, name: str, options: Options) -> DataTable:
+    """The options apply only to the grouped tables. Raise ValueError for an unknown name."""
     require_one_of("table", name, NAMES)
-
-    def matching(run: ProfileRecord) -> ProfileRecord:
-        wanted = [apply for apply in run.applies if selection.matches(apply, match)]
-        return dataclasses.replace(run, applies=wanted)
-
     runs = Runs.of(record)
-    runs = dataclasses.replace(runs, records=list(map(matching, runs.records)))
-    if len(runs.records) == 1:
-        return _of_one_run(runs.records[0], name)
-    if name in _SUMS:
-        return _side_by_side(runs, _SUMS[name])
-    columns = _KINDS[name].columns.split()
-    rows = [
-        {"run": side.lower()} | _pick(row, columns)
-        for side, run in runs.measured
-        for row in _KINDS[name].rows(run)
-    ]
-    return DataTable(["run", *columns], rows)
+    columns, rows = _grouped(runs, name, options) if name in _GROUPED else _listed(runs, name)
+    if len(runs.records) == 1 and runs.records[0].environment.emulated:
+        columns, rows = [*columns, "emulated"], (row | {"emulated": True} for row in rows)
+    return DataTable(columns, [{column: row[column] for column in columns} for row in rows])
 
 
-def _pick(row: Row, columns: Sequence[str]) -> Row:
-    return {column: row[column] for column in columns}
+def _listed(runs: Runs, name: str) -> tuple[list[str], Iterable[Values]]:
+    columns, rows_of = _LISTINGS[name]
+    measured = runs.measured.items()
+    rows = (row | {"run": side.lower()} for side, run in measured for row in rows_of(run))
+    return (f"run {columns}" if len(runs.records) == 2 else columns).split(), rows
 
 
-def _of_one_run(record: ProfileRecord, name: str) -> DataTable:
-    if name in _KINDS:
-        columns, rows = _KINDS[name].columns.split(), list(_KINDS[name].rows(record))
-    else:
-        names, key = _SUMS[name]
-        columns = f"{names} device calls applies time_s per_call_s bytes".split()
-        groups = selection.split(record.applies, lambda apply: (key(apply), apply.device))
-        rows = sorted(map(_summed, groups), key=lambda row: -row["time_s"])
-    label = {"emulated": True} if record.environment.emulated else {}
-    return DataTable([*columns, *label], [_pick(row, columns) | label for row in rows])
+def _grouped(runs: Runs, name: str, options: Options) -> tuple[list[str], Iterable[Values]]:
+    (by, naming), is_one_run = _GROUPED[name], len(runs.records) == 1
+    found = build_rows(runs.applies, by, options.sort, options.match, per_device=is_one_run)
+    shown, _ = cut(found, options.rows, options.sort)
+    if not is_one_run:
+        return _side_by_side(runs, naming.split(), shown)
+    if by == "apply":
+        return _APPLY.split(), (_apply(data.example) for data in shown)
+    return f"{naming} device calls applies time_s per_call_s bytes".split(), map(_summed, shown)
 
 
-def _summed(members: list[Apply]) -> Row:
-    calls, time_s = sum(each.calls for each in members), time_of(members)
+def _summed(data: RowData[Apply]) -> Values:
     return _apply(
-        members[0],
-        calls=calls,
-        applies=len(members),
-        time_s=time_s,
-        per_call_s=time_s / max(calls, 1),
-        bytes=sum(each.bytes for each in members),
+        data.example,
+        calls=data.calls[0],
+        applies=len(data.sides[0]),
+        time_s=data.times_s[0],
+        per_call_s=data.per_call_s,
+        bytes=data.bytes,
     )
 
 
-def _side_by_side(runs: Runs, kind: _Sum) -> DataTable:
-    (cpu, gpu), device = runs.records, runs.names[1].lower()
-    columns = f"{kind.columns} cpu_s {device}_s cpu_calls {device}_calls bytes".split()
+def _side_by_side(
+    runs: Runs, naming: list[str], shown: Sequence[RowData[Apply]]
+) -> tuple[list[str], Iterable[Values]]:
+    device = runs.names[1].lower()
     place, gain = ("would_run_on", "best_speed_up") if runs.estimate else ("ran_on", "speed_up")
-    columns += [place] + [gain] * runs.has_speed_up + ["fallback"] * ("source" in columns)
-    rows = []
-    for pair in comparison.pair_up(cpu, gpu, kind.key):
-        row = _apply(
-            pair.example,
-            bytes=max(sum(each.bytes for each in side) for side in (pair.cpu, pair.gpu)),
-            fallback=next((each.fallback for each in pair.gpu if each.fallback), None),
-        )
-        row[place] = "+".join(sorted({each.device for each in pair.gpu})) or None
-        row[gain] = runs.speed_up(pair)
-        for side, members in ("cpu", pair.cpu), (device, pair.gpu):
-            row[f"{side}_s"] = time_of(members) if members else None
-            row[f"{side}_calls"] = sum(each.calls for each in members)
-        rows.append(_pick(row, columns))
-    return DataTable(columns, rows)
+    columns = [*naming, "cpu_s", f"{device}_s", "cpu_calls", f"{device}_calls", "bytes", place]
+    if runs.has_speed_up:
+        columns.append(gain)
+    if "source" in columns:
+        columns.append("fallback")
+
+    def values(data: RowData[Apply]) -> Values:
+        fallback = next((each.fallback for each in data.sides[1] if each.fallback), None)
+        row = _apply(data.example, bytes=data.bytes, fallback=fallback)
+        row[place] = "+".join(sorted({each.device for each in data.sides[1]})) or None
+        row[gain] = runs.speed_up(data)
+        for index, side in enumerate(["cpu", device]):
+            row[f"{side}_s"] = data.times_s[index] if data.sides[index] else None
+            row[f"{side}_calls"] = data.calls[index]
+        return row
+
+    return columns, map(values, shown)

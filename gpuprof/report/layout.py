@@ -1,21 +1,15 @@
-"""Fits paragraphs and tables into a terminal's width."""
+"""Makes text safe to show, and fits it into a terminal's width."""
 
 import collections
-import re
+import itertools
 import shutil
 import textwrap
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
-
-from tabulate import DataRow, TableFormat, tabulate
+from collections.abc import Iterable
 
 WIDEST, NARROWEST = 100, 60
+NO_BREAK = "\N{NO-BREAK SPACE}"
 _LONGEST_FILE_NAME = 22
-_LEAST_ROOM = 12  # for the last column, below which it moves to a line of its own
-_GAP = "  "
-_GLUE = "\N{NO-BREAK SPACE}"
-_ROW = DataRow(" ", _GAP, "")
-_FORMAT = TableFormat(None, None, None, None, _ROW, _ROW, 0, None)
+_UNITS = {"ns", "us", "ms", "s", "B", "kB", "MB", "GB", "TB", "MFLOP", "GFLOP", "TFLOP"}
 
 
 def page_width(requested: int | None) -> int:
@@ -24,8 +18,15 @@ def page_width(requested: int | None) -> int:
 
 
 def printable(text: str) -> str:
-    """Source text and names are the user's, and must not steer the terminal."""
+    """Replace control characters, so that the user's source and names cannot steer a terminal."""
+    if text.isprintable():
+        return text
     return "".join(char if char.isprintable() else " " if char.isspace() else "?" for char in text)
+
+
+def plain(text: str) -> str:
+    """Return printable text with single spaces, for formats that do their own spacing."""
+    return " ".join(printable(text).split())
 
 
 def shorten(text: str, width: int) -> str:
@@ -34,84 +35,22 @@ def shorten(text: str, width: int) -> str:
 
 def unbroken(text: str) -> str:
     """Mark text that `paragraph` should keep on one line."""
-    return text.replace(" ", _GLUE)
+    return text.replace(" ", NO_BREAK)
 
 
 def paragraph(text: str, width: int, indent: str = "  ") -> str:
-    text = _GLUE.join(map(printable, text.split(_GLUE)))
-    text = re.sub(r"(?<=\d) (?=([num]?s|[kMGT]?B|[MGT]FLOP)\b)", _GLUE, text)
+    """Wrap the text, and indent its later lines. A number stays on the same line as its unit."""
+    text, *words = NO_BREAK.join(map(printable, text.split(NO_BREAK))).split(" ")
+    for word in words:
+        is_unit = text[-1:].isdigit() and "".join(itertools.takewhile(str.isalnum, word)) in _UNITS
+        text += (NO_BREAK if is_unit else " ") + word
     lines = textwrap.wrap(text, width, subsequent_indent=indent, break_on_hyphens=False)
-    return "\n".join(lines).replace(_GLUE, " ")
-
-
-class Row(NamedTuple):
-    """The last column is free text: a name, then its source and details, as room allows."""
-
-    cells: Sequence[str]
-    name: str
-    source: str = ""
-    details: Sequence[str] = ()
-
-
-def table(
-    title: str,
-    headers: Sequence[str],
-    rows: Sequence[Row],
-    width: int,
-    rest: str = "",
-    one_line: bool = False,
-) -> str:
-    """`rest` sums up the rows that were left out. `one_line` cuts text that would be wrapped."""
-    *figures, last = headers
-    used = [index for index in range(len(figures)) if any(row.cells[index] for row in rows)]
-    if used:
-        figures = [figures[index] for index in used]
-        rows = [row._replace(cells=[row.cells[index] for index in used]) for row in rows]
-    # The headers go in as a row: as headers, tabulate would pad each column by two more.
-    grid = [[*figures, "|"], *([*map(printable, row.cells), "|"] for row in rows)]
-    alignment = ["left" if header in ("on", "where", "result") else "right" for header in figures]
-    starts = tabulate(
-        grid, tablefmt=_FORMAT, colalign=[*alignment, "left"], disable_numparse=True
-    ).splitlines()
-    lines = [paragraph(title, width)]
-    for start, row in zip(starts, [Row((), last), *rows], strict=True):
-        if one_line and width - len(start) >= _LEAST_ROOM:
-            text = start[:-1] + printable(_GAP.join(filter(None, [row.name, row.source])))
-            lines.append(shorten(text, width).rstrip())
-        else:
-            lines += _row_lines(start[:-1], row, width)
-    if rest:
-        lines.append(paragraph(f"   ... {rest}", width, " " * 7))
-    return "\n".join(lines)
-
-
-def _row_lines(start: str, row: Row, width: int) -> list[str]:
-    name, source = printable(row.name), printable(row.source)
-    column = len(start)
-    # Later lines hang under the last column, or further left where that is narrow.
-    hang = column if width - column >= 38 else max(min(column, width - 56), 4)
-    head = _GAP.join(filter(None, [name, source]))
-    later = [printable(detail) for detail in row.details if detail]
-    if column + len(name) > width:
-        head, later = "", [head, *later]
-    elif column + len(head) > width and hang < column:
-        head, later = name, [source, *later]
-    lines = [shorten(start + head, width).rstrip()]
-    longest = max(map(len, row.details), default=0)
-    indent = max(min(hang, width - longest), min(hang, width - 70, 24), 4)
-    for index, text in enumerate(later):
-        if index and len(lines[-1]) + len(_GAP) + len(text) <= width:
-            lines[-1] += _GAP + text
-        elif text in row.details:
-            lines += [" " * indent + part for part in textwrap.wrap(text, width - indent)]
-        else:
-            lines.append(" " * indent + shorten(text, width - indent))
-    return lines
+    return "\n".join(lines).replace(NO_BREAK, " ")
 
 
 def short_names(files: Iterable[str]) -> dict[str, str]:
     """Name each file by its last part, or by two where that would confuse it with another."""
-    parts = {file: re.split(r"[\\/]", file) for file in set(files)}
+    parts = {file: file.replace("\\", "/").split("/") for file in set(files)}
     uses = collections.Counter(each[-1] for each in parts.values())
     names = {file: "/".join(each[-min(uses[each[-1]], 2) :]) for file, each in parts.items()}
     return {

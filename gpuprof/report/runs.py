@@ -1,32 +1,33 @@
 """The one or two runs that a report sets side by side."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
-from ..analysis.comparison import Pair
 from ..analysis.estimate.prediction import as_run, is_mostly_guessed
-from ..analysis.tables import time_of
-from ..model import ComparisonRecord, ProfileRecord
-from ..model.estimate import Estimate
+from ..model import Apply, ComparisonRecord, ProfileRecord
+from ..model.estimate import Estimate, EstimatedApply
+from .rows import RowData
 
 
 @dataclass(frozen=True)
 class Runs:
     records: list[ProfileRecord]
-    estimate: Estimate | None = None  # if the second record is only this, in a run's form
+    comparison: ComparisonRecord | None = None  # what the runs came from, unless it was a profile
+    estimate: Estimate | None = None  # set if the second record is this estimate, and never ran
 
     @classmethod
     def of(cls, record: ProfileRecord | ComparisonRecord) -> "Runs":
         if isinstance(record, ProfileRecord):
             return cls([record])
         if record.gpu:
-            return cls([record.cpu, record.gpu])
+            return cls([record.cpu, record.gpu], record)
         if record.estimate and record.cpu.applies:
-            return cls([record.cpu, as_run(record.cpu, record.estimate)], record.estimate)
-        return cls([record.cpu])
+            return cls([record.cpu, as_run(record.cpu, record.estimate)], record, record.estimate)
+        return cls([record.cpu], record)
 
     @property
     def names(self) -> list[str]:
-        """Only a time that was measured on a GPU is called a GPU's."""
+        """Name each run. Only a time that was measured on a GPU is called a GPU's."""
         if len(self.records) == 1:
             return [""]
         if self.records[1].environment.emulated:
@@ -34,18 +35,41 @@ class Runs:
         return ["CPU", "estimate" if self.estimate else "GPU"]
 
     @property
-    def measured(self) -> list[tuple[str, ProfileRecord]]:
-        """The runs that really took place, each with its name."""
-        return list(zip(self.names, self.records, strict=True))[: 1 if self.estimate else 2]
+    def applies(self) -> list[list[Apply]]:
+        return [record.applies for record in self.records]
+
+    @property
+    def measured(self) -> dict[str, ProfileRecord]:
+        """The runs that really took place, by name."""
+        records = self.records[:1] if self.estimate else self.records
+        return dict(zip(self.names, records, strict=False))
+
+    @property
+    def are_both_measured(self) -> bool:
+        return len(self.records) == 2 and not self.estimate
 
     @property
     def has_speed_up(self) -> bool:
         return self.names[-1] in ("GPU", "estimate")
 
-    def speed_up(self, pair: Pair) -> float | None:
-        """None unless both runs did it, the second on the GPU."""
-        if not pair.cpu or not any(apply.device == "gpu" and apply.time_s for apply in pair.gpu):
+    @cached_property
+    def uses_a_device(self) -> bool:
+        return any(apply.device != "cpu" for apply in self.records[-1].applies)
+
+    @cached_property
+    def estimated_applies(self) -> dict[tuple[int, str | None], EstimatedApply]:
+        """The estimate's rows, by the id of their Apply and the cause of their transfer."""
+        return {(row.id, row.cause): row for row in self.estimate.applies} if self.estimate else {}
+
+    def is_guessed(self, row: RowData[Apply]) -> bool:
+        """Whether the row's estimate rests mostly on ops that have no FLOP count."""
+        if self.estimate is None:
+            return False
+        return is_mostly_guessed(row.sides[0], self.estimate, row.times_s[0])
+
+    def speed_up(self, row: RowData[Apply]) -> float | None:
+        """Return None unless both runs have the row, and the second ran some of it on the GPU."""
+        cpu, gpu = row.sides
+        if not cpu or not any(apply.device == "gpu" and apply.time_s for apply in gpu):
             return None
-        if self.estimate and is_mostly_guessed(pair.cpu, self.estimate, time_of(pair.cpu)):
-            return None
-        return time_of(pair.cpu) / time_of(pair.gpu)
+        return None if self.is_guessed(row) else row.times_s[0] / row.times_s[1]

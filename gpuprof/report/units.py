@@ -1,12 +1,15 @@
 """Numbers with their units, to three digits."""
 
+from collections.abc import Sized
+
 from ..model import Operand
+from .layout import unbroken
 
 _SHORT_DTYPES = {"float": "f", "uint": "u", "int": "i", "complex": "c"}
 
 
 def _scaled(value: float, units: dict[str, float]) -> str:
-    """`units` runs from the smallest."""
+    """Use the first unit that leaves under 1000. `units` starts with the smallest."""
     for unit, size in units.items():  # noqa: B007
         if value / size < 999.5:
             break
@@ -45,8 +48,37 @@ def percent(part: float, whole: float) -> float:
     return 100 * part / whole if whole else 0.0
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+def count(number: int, noun: str) -> str:
+    if number == 1:
+        return f"1 {noun}"
+    if noun.endswith("y"):
+        return f"{number} {noun[:-1]}ies"
+    return f"{number} {noun}es" if noun.endswith("s") else f"{number} {noun}s"
+
+
+def more(rest: Sized, noun: str, total: str = "") -> str:
+    """Say how many rows a table leaves out, and their total. It is empty if there are none."""
+    if not rest:
+        return ""
+    return count(len(rest), f"more {noun}") + (f": {total}" if total else "")
+
+
+def share_and_time(time_s: float, whole_s: float) -> str:
+    return f"{percent(time_s, whole_s):.1f}% ({seconds(time_s)})"
+
+
+def change(before_s: float, after_s: float) -> str:
+    return unbroken(f"{seconds(before_s)} -> {seconds(after_s)}")
+
+
+def listed(times_s: dict[str, float], separator: str) -> str:
+    """Name each time that is not zero, as in "ops 2.00 s + wait 1.00 s"."""
+    terms = (f"{name} {seconds(time_s)}" for name, time_s in times_s.items() if time_s)
+    return separator.join(map(unbroken, terms))
+
+
+def error(relative: float) -> str:
+    return f"{relative:.0e}".replace("e-0", "e-") if relative else "0"
 
 
 def operand(array: Operand) -> str:
@@ -58,7 +90,7 @@ def operand(array: Operand) -> str:
 
 
 def operand_range(smallest: Operand, largest: Operand) -> str:
-    """The two have one dtype."""
+    """Give the range of two operands of one dtype, as in f32[2..90,8]."""
     dtype = operand(smallest).partition("[")[0]
     axes = list(zip(smallest.shape, largest.shape, strict=False))
     if len(smallest.shape) != len(largest.shape) or any(low > high for low, high in axes):

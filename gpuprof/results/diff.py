@@ -11,11 +11,10 @@ from ..analysis.diff.changes import DEFAULT_NOISE_PERCENT, Change, Run, Status, 
 from ..errors import GpuprofError, ProfileFileError
 from ..model import ProfileRecord, codec, files
 from .comparison import Comparison
+from .formats import FILE_WIDTH
 from .loading import load
 from .profiles import Profile
 from .result import AnyPath
-
-_FILE_WIDTH = 100
 
 
 class Diff:
@@ -56,7 +55,7 @@ class Diff:
 
     @property
     def change_percent(self) -> float | None:
-        """None if the run before took no time."""
+        """The change as a percentage of the run before, or None if that took no time."""
         return 100 * self.change_s / self.before.counted_s if self.before.counted_s else None
 
     @property
@@ -83,7 +82,7 @@ class Diff:
 
         Raises GpuprofError if there is no verdict: a gate must not pass what it cannot judge.
         """
-        from ..report.diff_text import DOUBTS
+        from ..report.sections.diff import DOUBTS
 
         _require_percentage("percent", percent)
         if self.doubt:
@@ -92,21 +91,28 @@ class Diff:
 
     def explain_limit(self, percent: float) -> str:
         """Say in one line why `is_slower_than` answers as it does."""
-        from ..report import diff_text
+        from ..report.sections.diff import against_limit
 
-        return diff_text.against_limit(self._found, percent, self.is_slower_than(percent))
+        return against_limit(self._found, percent, self.is_slower_than(percent))
 
-    def summary(self, *, width: int | None = None, rows: int | None = None) -> str:
+    def summary(
+        self, *, width: int | None = None, colour: bool = False, rows: int | None = None
+    ) -> str:
         """Return the text report.
 
         Args:
             width: in columns. The default is the terminal's, up to 100.
+            colour: add a terminal's codes for bold, faint and red text.
             rows: the most that each table shows.
         """
-        from ..report import diff_text  # tabulate is slow to import
+        # These are imported late because tabulate is slow to import, and a diff may never print.
+        from ..report.renderers import colour as coloured
+        from ..report.renderers import text
+        from ..report.sections.diff import build_document
 
         sides = list(zip(self._names, self._environments, strict=True))
-        return diff_text.render(self._found, sides, self.warnings, width, rows)
+        document = build_document(self._found, sides, self.warnings, rows)
+        return coloured.render(document, width) if colour else text.render(document, width)
 
     def to_dict(self) -> dict[str, Any]:
         """Return every figure, as plain data."""
@@ -137,7 +143,7 @@ class Diff:
         if diff_format(path) == ".json":
             text = json.dumps(self.to_dict(), indent=1)
         else:
-            text = self.summary(width=_FILE_WIDTH, rows=rows)
+            text = self.summary(width=FILE_WIDTH, rows=rows)
         try:
             files.write(Path(path), text + "\n")
         except OSError as error:

@@ -1,39 +1,88 @@
-"""The formats that a profile or a comparison is saved in, by the file's ending."""
+"""The formats of a profile or a comparison, and the file ending that chooses each.
 
-import importlib
+Each format has a loader, which imports what the format needs and returns its renderer. So a
+profile that is never shown imports none of them, and one that will be saved can import its format
+before the program starts.
+"""
+
 import json
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
 
 from ..errors import ProfileFileError
 from ..model import ComparisonRecord, ProfileRecord, codec, files
-from ..report.options import Options
+from ..report.options import Controls
 from ..util import extras
 from ..util.garbage_collection import not_collecting
 
 Record = ProfileRecord | ComparisonRecord
-Renderer = Callable[[Record, Options], str]
+Renderer = Callable[[Record, Controls], str]
 
 TIMELINE = ".trace.json"
-_FILE_WIDTH = 100
+FILE_WIDTH = 100
 
 
-class _Format(NamedTuple):
-    module: str
-    function: str = "render"  # a Renderer
-    needs: str | None = None  # an optional package
+def _load_text(width: int | None = FILE_WIDTH, in_colour: bool = False) -> Renderer:
+    from ..report.build import document_of
+    from ..report.renderers import colour, text
+
+    render = colour.render if in_colour else text.render
+    return lambda record, controls: render(document_of(record, controls), width)
 
 
-_FORMATS = {
-    ".txt": _Format("..results.formats", "as_text"),
-    ".md": _Format("..report.markdown"),
-    ".csv": _Format("..report.csv_table"),
-    ".json": _Format("..results.formats", "as_json"),
-    ".html": _Format("..report.html", needs="jinja2"),
-    TIMELINE: _Format("..report.timeline"),
+def _load_markdown() -> Renderer:
+    from ..report.build import document_of
+    from ..report.renderers import markdown
+
+    return lambda record, controls: markdown.render(document_of(record, controls))
+
+
+def _load_csv() -> Renderer:
+    from ..report import data_tables
+    from ..report.build import parse
+    from ..report.renderers import csv
+
+    return lambda record, controls: csv.render(data_tables.of_applies(record, parse(**controls)))
+
+
+def _load_html() -> Renderer:
+    from ..report.build import page_contents
+    from ..report.renderers import html
+
+    return lambda record, controls: html.render(*page_contents(record, controls))
+
+
+def _load_json() -> Renderer:
+    return _ignoring_controls(lambda record: json.dumps(codec.encode(record), indent=1))
+
+
+def _load_timeline() -> Renderer:
+    from ..report.renderers import timeline
+
+    return _ignoring_controls(timeline.render)
+
+
+def _ignoring_controls(render: Callable[[Record], str]) -> Renderer:
+    """The controls never leave anything out of the data, but a bad one is still an error."""
+
+    def check_and_render(record: Record, controls: Controls) -> str:
+        if controls:
+            from ..report.build import parse
+
+            parse(**controls)
+        return render(record)
+
+    return check_and_render
+
+
+_LOADERS: dict[str, Callable[[], Renderer]] = {
+    ".txt": _load_text,
+    ".md": _load_markdown,
+    ".csv": _load_csv,
+    ".json": _load_json,
+    ".html": _load_html,
+    TIMELINE: _load_timeline,
 }
 
 
@@ -44,13 +93,18 @@ def output_format(path: str | os.PathLike[str]) -> str:
     no profile, and the program's own csv.py cannot stand in for the library's.
     """
     name = os.fspath(path)
-    known = [each for each in _FORMATS if name.lower().endswith(each)]
-    ending = max(known, key=len, default="")
-    if ending not in _FORMATS:
-        *others, last = _FORMATS
+    known = [each for each in _LOADERS if name.lower().endswith(each)]
+    if not known:
+        *others, last = _LOADERS
         listed = f"{', '.join(others)} or {last}"
         raise ProfileFileError(f"cannot write {name}: its ending must be {listed}")
-    renderer(ending, f"write {name}")
+    ending = max(known, key=len)
+    try:
+        _LOADERS[ending]()
+    except ImportError:
+        if ending == ".html":
+            extras.require("jinja2", f"write {name}")  # It raises an error that gives the cure.
+        raise
     return ending
 
 
@@ -61,24 +115,11 @@ def require_writable(path: str | os.PathLike[str]) -> None:
         raise ProfileFileError(f"cannot write {os.fspath(path)}: {problem}")
 
 
-def renderer(ending: str, purpose: str = "write the report") -> Renderer:
-    module, function, needs = _FORMATS[ending]
-    if needs and f"gpuprof{module[1:]}" not in sys.modules:
-        extras.require(needs, purpose)
-    found: Renderer = getattr(importlib.import_module(module, __package__), function)
-    return found
+@not_collecting()
+def render(ending: str, record: Record, controls: Controls) -> str:
+    return _LOADERS[ending]()(record, controls)
 
 
 @not_collecting()
-def as_json(record: Record, options: Options) -> str:
-    """The controls never leave anything out of the data."""
-    return json.dumps(codec.encode(record), indent=1)
-
-
-@not_collecting()
-def as_text(record: Record, options: Options, width: int | None = _FILE_WIDTH) -> str:
-    from ..report import comparison_text, profile_text  # tabulate is slow to import
-
-    if isinstance(record, ComparisonRecord):
-        return comparison_text.render(record, width, options)
-    return profile_text.render(record, width, options)
+def as_text(record: Record, controls: Controls, width: int | None, in_colour: bool) -> str:
+    return _load_text(width, in_colour)(record, controls)

@@ -12,8 +12,7 @@ from ..capture.recorder import paused
 from ..errors import ProfileFileError
 from ..model import ComparisonRecord, ProfileRecord, codec, files
 from ..model.advice import Advice
-from ..report import options
-from ..report.options import Controls
+from ..report.options import Controls, Options
 from ..util import extras
 from . import formats
 from .cell_names import with_cell_names
@@ -29,11 +28,14 @@ class Result(abc.ABC):
     def record(self) -> ProfileRecord | ComparisonRecord:
         """The plain data behind the result, for the rest of gpuprof. Users have `to_dict`."""
 
-    def summary(self, *, width: int | None = None, **controls: Unpack[Controls]) -> str:
+    def summary(
+        self, *, width: int | None = None, colour: bool = False, **controls: Unpack[Controls]
+    ) -> str:
         """Return the text report. Raises ValueError for a control that it cannot follow.
 
         Args:
             width: in columns. The default is the terminal's, up to 100.
+            colour: add a terminal's codes for bold, faint and red text.
             rows: the most that each table shows.
             sort: "time", "calls", "per-call", "bytes" or "line".
             match: keep the rows with this text in their op, class, file, function or source.
@@ -41,7 +43,7 @@ class Result(abc.ABC):
             show: sections to add, as a list or with commas: "outside", "loops", "regions",
                 "graph", "memory", "rates", "calls", "environment", or "all".
         """
-        return formats.as_text(with_cell_names(self.record), options.parse(**controls), width)
+        return formats.as_text(with_cell_names(self.record), controls, width, colour)
 
     def __str__(self) -> str:
         return self.summary()
@@ -58,7 +60,7 @@ class Result(abc.ABC):
         """
         ending = formats.output_format(path)
         record = self._record_to_save() if ending == ".json" else with_cell_names(self.record)
-        text = formats.renderer(ending)(record, options.parse(**controls))
+        text = formats.render(ending, record, controls)
         try:
             files.write(Path(path), text + "\n")
         except OSError as error:
@@ -74,7 +76,7 @@ class Result(abc.ABC):
         """
         from ..report import data_tables
 
-        columns, rows = data_tables.table(self.record, table)
+        columns, rows = data_tables.table(self.record, table, Options())
         return extras.require("pandas", "make a DataFrame").DataFrame(rows, columns=columns)
 
     def _repr_html_(self, **controls: Unpack[Controls]) -> str | None:
@@ -83,9 +85,9 @@ class Result(abc.ABC):
             extras.require("jinja2", "show the report")
         except extras.MissingExtraError:
             return None
-        from ..report import html
+        from ..report.renderers import html
 
-        return html.framed(with_cell_names(self.record), options.parse(**controls))
+        return html.framed(formats.render(".html", with_cell_names(self.record), controls))
 
     def _repr_pretty_(self, printer: Any, is_cycle: bool) -> None:
         """For IPython. Inside a list or a dictionary, the short form is enough."""

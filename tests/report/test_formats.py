@@ -9,9 +9,9 @@ from support import cli, python
 from support.records import apply, comparison, profile, record, transfer
 
 import gpuprof
-from gpuprof.report import data_tables, markdown
-from gpuprof.report.options import Options
-from gpuprof.report.outline import Outline
+from gpuprof.report import data_tables
+from gpuprof.report.document import Code, Document, Heading, Section, Sentence, prose
+from gpuprof.report.renderers import markdown
 
 PROGRAM = """
     import numpy as np
@@ -155,10 +155,10 @@ def test_markdown_keeps_users_text_as_text(text, tmp_path):
 
 
 def test_markdown_sets_a_change_to_the_code_as_a_diff():
-    report = Outline([record()], Options())
-    report.add_lines(["Advice", " a.py:1  *fuse* it", "    - a", "    + ```", "    +     b"])
-    text = markdown._block(report.blocks[0])
-    assert read_markdown(text) == ["Advice", "a.py:1 *fuse* it"]
+    code = Code([("-", "a"), ("+", "```"), ("+", "    b")])
+    advice = Section(Heading("Advice"), [Sentence("a.py:1  *fuse* it", "item"), code])
+    text = markdown.render(Document([prose("Title"), advice]))
+    assert read_markdown(text) == ["Title", "Advice", "a.py:1 *fuse* it"]
     assert parse(text)[-1].content == "- a\n+ ```\n+     b\n"
 
 

@@ -1,0 +1,77 @@
+"""What every section is built from: the runs, the reader's options, and short names for files."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from ..model import Apply, ComparisonRecord, Line, ProfileRecord
+from . import layout, rows
+from .document import Section
+from .options import Options
+from .runs import Runs
+
+Item = TypeVar("Item")
+
+MATTERS = 0.1  # A section appears unasked if it explains more of the run than this share.
+BRIEF_ROWS = 4  # the length of a table that nobody asked for
+
+
+class Context:
+    def __init__(self, record: ProfileRecord | ComparisonRecord, options: Options) -> None:
+        self.runs = Runs.of(record)
+        self.options = options
+        self.footnotes: set[str] = set()  # Sections add to these, and the report ends with them.
+        measured = list(self.runs.measured.values())
+        self.environment = measured[-1].environment
+        self._files = layout.short_names(file for run in measured for file in _files(run))
+
+    def limit(self, default_rows: int) -> int:
+        return self.options.rows or default_rows
+
+    def cut(self, items: Sequence[Item], default_rows: int) -> tuple[list[Item], list[Item]]:
+        """Return the items that a table has room for, and the rest."""
+        limit = self.limit(default_rows)
+        return list(items[:limit]), list(items[limit:])
+
+    def matching(self, items: Iterable[rows.Placed]) -> list[rows.Placed]:
+        return rows.matching(items, self.options.match)
+
+    def is_requested(self, show_name: str) -> bool:
+        return show_name in self.options.show
+
+    def where(self, placed: Apply | Line) -> str:
+        return self.place(placed.file, placed.line)
+
+    def place(self, file: str, line: int) -> str:
+        return f"{self.file(file)}:{line}"
+
+    def file(self, file: str) -> str:
+        return self._files[file]
+
+
+def _files(record: ProfileRecord) -> list[str]:
+    peaks = filter(None, [record.peak_host_at, record.peak_device_at])
+    placed: list[Apply | Line] = [*record.applies, *record.outside, *record.loops, *peaks]
+    gaps = [file for gap in record.idle for file in (gap.after_file, gap.file)]
+    return [each.file for each in placed] + gaps + [each.file for each in record.advice]
+
+
+def for_each_run(
+    build: Callable[[Context, ProfileRecord], Iterable[Section]],
+) -> Callable[[Context], Iterator[Section]]:
+    """Call a builder once for each measured run, and name that run in its headings."""
+
+    @functools.wraps(build)
+    def build_all(context: Context) -> Iterator[Section]:
+        for name, record in context.runs.measured.items():
+            for section in build(context, record):
+                yield about_run(name, section)
+
+    return build_all
+
+
+def about_run(name: str, section: Section) -> Section:
+    for each in section.with_subsections():
+        if name and each.heading:
+            each.heading.run = f"{name} run"
+    return section

@@ -1,0 +1,1 @@
+"""One file for each format. A renderer returns a string, and its caller prints or saves that."""

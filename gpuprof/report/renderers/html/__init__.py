@@ -1,0 +1,66 @@
+"""A profile or a comparison as one page that needs no other file, and no network."""
+
+import base64
+import hashlib
+from pathlib import Path
+
+import jinja2
+from markupsafe import Markup
+
+from ... import layout, units
+from ...context import Context
+from ...document import Code, Document, Property, Table
+from ...rows import build_rows
+from . import dataflow, explorer, opening, plots, source
+
+_FRAME = (
+    '<iframe title="gpuprof report" sandbox="allow-scripts" srcdoc="{}" style="width: 100%; '
+    'height: 760px; border: 1px solid #8884; border-radius: 8px; resize: vertical"></iframe>'
+)
+
+# The templates are compiled at import, before a profiled program can shadow the modules it takes.
+_FOLDER = Path(__file__).parent
+_STYLE = Markup((_FOLDER / "page.css").read_text(encoding="utf-8"))
+_SCRIPT = Markup((_FOLDER / "page.js").read_text(encoding="utf-8"))
+_SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
+_ENVIRONMENT = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(_FOLDER),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_ENVIRONMENT.filters.update(seconds=units.seconds, plain=layout.plain, printable=layout.printable)
+_ENVIRONMENT.tests.update(
+    table=lambda part: isinstance(part, Table),
+    code=lambda part: isinstance(part, Code),
+    property=lambda part: isinstance(part, Property),
+)
+_ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+_PAGE, _PARTS = map(_ENVIRONMENT.get_template, ("page.html", "parts.html"))
+
+
+def render(document: Document, context: Context) -> str:
+    """The words and tables are the document's. The pictures are drawn from the context's runs."""
+    rows = build_rows(context.runs.applies, "apply", match=context.options.match)
+    measured = list(context.runs.measured.items())
+    headed = [section for section in document.sections if section.heading]
+    return _PAGE.render(
+        parts=_PARTS.module,
+        head=opening.head(document, context.runs),
+        advice=[section for section in headed if section.kind == "advice"],
+        sections=[section for section in headed if section.kind in ("detail", "problem")],
+        data=explorer.data(rows, context),
+        listings=source.listings(rows, context),
+        graph=dataflow.draw(*measured[-1], rows, context),
+        rooflines=[plot for each in measured for plot in plots.rooflines(*each, rows, context)],
+        memories=[plot for each in measured if (plot := plots.memory(*each))],
+        style=_STYLE,
+        script=_SCRIPT,
+        script_hash=_SCRIPT_HASH,
+    )
+
+
+def framed(page: str) -> str:
+    """Wrap the page for a notebook, so that it cannot touch the notebook's styles and scripts."""
+    return str(Markup(_FRAME).format(page))

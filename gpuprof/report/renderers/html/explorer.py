@@ -1,0 +1,109 @@
+"""The data of the page's interactive table of classes, ops and Applies, ready to show."""
+
+import collections
+from collections.abc import Sequence
+from typing import Any
+
+from ....analysis import comparison, tables
+from ....model import Apply
+from ... import apply_details, units
+from ...context import Context
+from ...layout import printable
+from ...rows import RowData, build_rows
+from ...runs import Runs
+
+ApplyRow = RowData[Apply]
+Cell = tuple[float, str]  # what it sorts by, and what it shows
+
+
+def ranks(rows: Sequence[ApplyRow]) -> dict[int, int]:
+    """Map `id(apply)` to the rank of its row. An Apply's own id is not unique across two runs."""
+    return {id(apply): row.rank for row in rows for side in row.sides for apply in side}
+
+
+def data(rows: list[ApplyRow], context: Context) -> dict[str, Any]:
+    runs, options = context.runs, context.options
+    columns = ["% time", "time", "per call"] if len(runs.records) == 1 else runs.names
+    columns += ["speed-up", "calls", "bytes"] if runs.has_speed_up else ["calls", "bytes"]
+    ops = build_rows(runs.applies, "class and op", match=options.match)
+    classes = build_rows(runs.applies, "class", match=options.match)
+    # The ranks of the rows below an op of a class or, with None for the op, below the class.
+    children: dict[tuple[str, str | None], list[int]] = collections.defaultdict(list)
+    for row in rows:
+        children[row.example.op_class, row.example.op].append(row.rank)
+    for row in ops:
+        children[row.example.op_class, None].append(row.rank)
+
+    def figures(name: str, row: ApplyRow) -> dict[str, Any]:
+        return {"name": printable(name), "share": round(row.share, 6), "cells": _cells(row, runs)}
+
+    def parent(row: ApplyRow, op: str | None) -> dict[str, Any]:
+        op_class = row.example.op_class
+        return figures(op_class if op is None else op, row) | {"children": children[op_class, op]}
+
+    def leaf(row: ApplyRow) -> dict[str, Any]:
+        apply = row.example
+        return figures(apply.op, row) | {
+            "number": row.rank,
+            "where": printable(context.where(apply)),
+            "source": printable(apply.source),
+            "function": printable(apply.function),
+            "tag": _tag(row, runs),
+            "details": [printable(text) for text in _details(row, context) if text],
+        }
+
+    sort = "per call" if options.sort == "per-call" else options.sort
+    return {
+        "columns": columns,
+        "sort": columns.index(sort) if sort in columns else "name" if sort == "line" else None,
+        "rows": options.rows,
+        "applies": list(map(leaf, rows)),
+        "ops": [parent(row, row.example.op) for row in ops],
+        "classes": [parent(row, None) for row in classes],
+    }
+
+
+def _time(time_s: float) -> Cell:
+    return round(time_s, 10), units.seconds(time_s)
+
+
+def _cells(row: ApplyRow, runs: Runs) -> list[Cell]:
+    if len(row.sides) == 1:
+        share = round(row.share, 9), f"{100 * row.share:.1f}"
+        cells = [share, _time(row.times_s[0]), _time(row.per_call_s)]
+    else:
+        sides = zip(row.times_s, row.sides, strict=True)
+        cells = [_time(time_s) if side else (-1, "-") for time_s, side in sides]
+    if runs.has_speed_up:
+        ratio = runs.speed_up(row)
+        cells.append((-1, "-") if ratio is None else (ratio, units.ratio(ratio)))
+    return [*cells, (max(row.calls), row.calls_cell()), (row.bytes, units.size(row.bytes))]
+
+
+def _tag(row: ApplyRow, runs: Runs) -> str:
+    last = row.sides[-1]
+    if any(apply.fallback for apply in last):
+        return "fallback"
+    if len(runs.records) == 2 and comparison.is_random(row.example):
+        return "not counted"
+    has_a_gpu = runs.estimate or runs.records[-1].environment.gpu
+    if not last or not has_a_gpu or last[0].device == "transfer":
+        return ""
+    return "+".join(sorted({apply.device for apply in last}))
+
+
+def _details(row: ApplyRow, context: Context) -> list[str]:
+    first, last = row.sides[0], row.sides[-1]
+    apply = next((each for each in last if each.fallback), row.example)
+    if context.runs.estimate:  # The estimate's own rates would only repeat the card's.
+        foreseen = apply.fallback and f"foreseen fallback: {apply.fallback}"
+        return [*(apply_details.details(first[0]) if first else []), foreseen or apply.cause or ""]
+    is_alone = apply.device != "transfer" and not all(row.sides)
+    is_near_floor = any(tables.is_near_floor(each, context.environment) for each in last)
+    return [
+        *apply_details.details(apply),
+        *apply_details.device_details(apply),
+        f"median {units.seconds(apply.median_s)} a call" if apply.median_s else "",
+        f"only in the {'CPU' if first else 'GPU'} run" if is_alone else "",
+        "near the event timer's floor" if is_near_floor else "",
+    ]

@@ -1,0 +1,145 @@
+"""The Class, Ops and Apply tables, of one run or of two side by side."""
+
+from collections.abc import Iterator
+
+from ...analysis import comparison, tables
+from ...model import Apply
+from ...model.estimate import EstimatedApply
+from .. import apply_details, units
+from ..context import Context
+from ..document import Alarming, Row, Section, Table, tabled
+from ..rows import RowData, build_rows, cut, total_times_s
+from ..runs import Runs
+
+_ROWS = {"Class": 8, "Ops": 10, "Apply": 15}
+_INNER_ROWS = 5  # in each table of a loop or a region
+_FLOOR_MARK = "*"
+
+
+def build(context: Context) -> Iterator[Section]:
+    for section in tables_of(context, context.runs):
+        section.kind = "ranking"
+        yield section
+
+
+def tables_of(context: Context, runs: Runs, inside: str = "") -> list[Section]:
+    """`inside` names the loop or the region, if the runs are only that part of the program."""
+    groupings = {"Class": "class", "Ops": "op", "Apply": context.options.by or "apply"}
+    sections = (_table(context, runs, title, by, inside) for title, by in groupings.items())
+    return [section for section in sections if section.parts]
+
+
+def _table(context: Context, runs: Runs, title: str, by: str, inside: str) -> Section:
+    options, is_one_run, has_places = context.options, len(runs.records) == 1, title == "Apply"
+    sort = "time" if options.sort == "line" and not has_places else options.sort
+    found = build_rows(runs.applies, by, sort, options.match, is_one_run and not has_places)
+    shown, rest = cut(found, context.limit(_INNER_ROWS if inside else _ROWS[title]), sort)
+    whole_s, so_far_s, rows = tables.time_of(runs.applies[0]), 0.0, []
+    for data in shown:
+        mark = _floor_mark(context, data) if has_places else ""
+        size = units.size(data.bytes) if sort == "bytes" else ""
+        devices = "+".join(sorted({apply.device for apply in data.sides[-1]}, reverse=True)) or "-"
+        if is_one_run:
+            so_far_s += data.times_s[0]
+            cells = {
+                "% time": f"{units.percent(data.times_s[0], whole_s):.1f}",
+                "sum %": f"{units.percent(so_far_s, whole_s):.1f}",
+                "time": units.seconds(data.times_s[0]),
+                "per call": mark + units.seconds(data.per_call_s),
+                "bytes": size,
+                "on": "" if has_places else devices,
+                "calls": data.calls_cell(),
+                "applies": "" if by == "apply" else str(len(data.sides[0])),
+                "id": str(data.example.id) if by == "apply" else "",
+            }
+        else:
+            cpu_time, gpu_time = data.time_cells()
+            cells = {
+                "CPU": cpu_time,
+                runs.names[1]: mark + gpu_time,
+                "speed-up": _speed_up(runs, data) if runs.has_speed_up else "",
+                "bytes": size,
+                "calls": data.calls_cell(),
+                "on": "" if has_places else devices,
+            }
+        named = _named(context, runs, data, by)
+        rows.append(named._replace(cells=cells | named.cells))
+    rest_s = total_times_s(rest, len(runs.records))
+    if is_one_run:
+        total = units.share_and_time(rest_s[0], whole_s)
+    else:
+        total = f"CPU {units.seconds(rest_s[0])}, {runs.names[1]} {units.seconds(rest_s[1])}"
+    words = [title, f"by {by}" if by == options.by else "", f"in {inside}" if inside else ""]
+    more = units.more(rest, "Apply" if by == "apply" else by, total)
+    return tabled(", ".join(filter(None, words)), Table(by, rows), more)
+
+
+def _floor_mark(context: Context, data: RowData[Apply]) -> str:
+    if not any(tables.is_near_floor(apply, context.environment) for apply in data.sides[-1]):
+        return ""
+    floor = units.seconds(context.environment.timer_floor_s or 0)
+    context.footnotes.add(f"{_FLOOR_MARK} Near the event timer's floor of {floor} a call.")
+    return _FLOOR_MARK
+
+
+def _speed_up(runs: Runs, data: RowData[Apply]) -> str:
+    if (ratio := runs.speed_up(data)) is not None:
+        return units.ratio(ratio)
+    return "?" if runs.is_guessed(data) else "-"
+
+
+def _named(context: Context, runs: Runs, data: RowData[Apply], by: str) -> Row:
+    """Return the end of a row: its place if it has one, and the words that say what it is."""
+    apply = data.example
+    if by in ("class", "op"):
+        return Row({}, apply.op_class if by == "class" else apply.op)
+    if by == "apply":
+        return Row({"where": context.where(apply)}, apply.op, apply.source, _details(runs, data))
+    members = [apply for side in reversed(data.sides) for apply in side]
+    costliest_first = sorted(members, key=lambda apply: -apply.time_s)
+    first = costliest_first[0]
+    if by == "shape":
+        shapes = " ".join(map(units.operand, first.inputs or first.outputs))
+        return Row({}, first.op, f"{shapes} (varying)" if first.shapes_vary else shapes)
+    names = list(dict.fromkeys(apply.op for apply in costliest_first))
+    ops = ", ".join([*names[:3], "..."] if len(names) > 3 else names)
+    if by == "function":
+        return Row({"where": context.file(first.file)}, first.function or "(unnamed)", ops)
+    return Row({"where": context.where(first)}, ops, max((a.source for a in members), key=len))
+
+
+def _details(runs: Runs, data: RowData[Apply]) -> list[str]:
+    apply = data.example
+    if estimated := runs.estimated_applies.get((apply.id, apply.cause)):
+        return [*_estimated_details(apply, estimated), _remark(data)]
+    if len(runs.records) == 2:
+        return [*apply_details.details(apply), _remark(data)]
+    by_numpy = apply.device == "cpu" and not apply.fallback and runs.uses_a_device
+    details = [*apply_details.details(apply), *apply_details.device_details(apply)]
+    return [*details, "by NumPy" if by_numpy else ""]
+
+
+def _estimated_details(apply: Apply, row: EstimatedApply) -> list[str]:
+    """An estimated row shows no rates, which would only repeat the card's."""
+    is_copy = row.device == "transfer"
+    return [
+        f"{units.size(row.bytes)}, {row.cause}" if is_copy else apply_details.operands(apply),
+        f"{row.bound}-bound" if row.bound else "",
+        "no FLOP count" if row.lacks_flops else "",
+        Alarming(f"fallback: {row.fallback}") if row.fallback else "",
+        f"in {apply.library_call}" if apply.library_call and not row.fallback else "",
+    ]
+
+
+def _remark(data: RowData[Apply]) -> str:
+    """Say how the two runs treated the row, unless the second simply ran it on the GPU."""
+    (cpu, gpu), example = data.sides, data.example
+    if example.device == "transfer":
+        return "not counted" if comparison.is_random(example) else ""
+    if not (cpu and gpu):
+        return f"only in the {'CPU' if cpu else 'GPU'} run"
+    if comparison.is_random(example):
+        return "by NumPy in both, not counted"
+    if len({apply.device for apply in gpu}) > 1:
+        return "partly by NumPy"
+    return "by NumPy in both" if example.device == "cpu" and not example.fallback else ""

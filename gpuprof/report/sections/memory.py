@@ -1,0 +1,104 @@
+"""The peaks, the bytes of each Apply, the temporaries, and where float64 comes in."""
+
+from collections.abc import Iterator
+
+from ...analysis import precision, temporaries
+from ...analysis.tables import time_of
+from ...model import ProfileRecord
+from .. import apply_details, units
+from ..context import BRIEF_ROWS, MATTERS, Context, for_each_run
+from ..document import Heading, Row, Section, Table, tabled
+
+_APPLY_ROWS, _OTHER_ROWS = 12, 8
+
+
+def has_data(record: ProfileRecord) -> bool:
+    return bool(record.totals.peak_host_bytes) or any(apply.bytes for apply in record.applies)
+
+
+@for_each_run
+def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
+    in_full = context.is_requested("memory")
+    if in_full:
+        yield _peaks(context, record)
+        yield _bytes(context, record)
+        yield _temporaries(context, record)
+    if in_full or not context.runs.are_both_measured:
+        yield _promotions(context, record, in_full)
+
+
+def _peaks(context: Context, record: ProfileRecord) -> Section:
+    peaks = [
+        ("host", record.totals.peak_host_bytes, record.peak_host_at),
+        ("device", record.totals.peak_device_bytes, record.peak_device_at),
+    ]
+    rows = [
+        Row(
+            {"peak": units.size(nbytes), "on": side, "where": context.where(at) if at else ""},
+            at.source if at else "(not recorded)",
+        )
+        for side, nbytes, at in peaks
+        if nbytes
+    ]
+    return tabled("Peak memory", Table("reached at", rows, one_line=True))
+
+
+def _bytes(context: Context, record: ProfileRecord) -> Section:
+    applies = [each for each in context.matching(record.applies) if each.bytes]
+    # A view of a large array costs nothing, so what was created ranks first.
+    applies.sort(key=lambda each: (each.storage == "view", -each.created_bytes, -each.bytes))
+    shown, rest = context.cut(applies, _APPLY_ROWS)
+    rows = []
+    for apply in shown:
+        cells = {
+            "bytes": units.size(apply.bytes),
+            "per call": units.size(apply.bytes // max(apply.calls, 1)),
+            "result": apply.storage or ("copied" if apply.device == "transfer" else ""),
+            "calls": str(apply.calls),
+            "id": str(apply.id),
+            "where": context.where(apply),
+        }
+        rows.append(Row(cells, apply.op, apply.source))
+    created = sum(apply.created_bytes for apply in rest)
+    more = units.more(rest, "Apply", f"{units.size(created)} created" if created else "")
+    return tabled("Memory", Table("apply", rows, one_line=True), more)
+
+
+def _temporaries(context: Context, record: ProfileRecord) -> Section:
+    found = [each for each in temporaries.find(record.applies) if context.matching(each.chain)]
+    shown, rest = context.cut(found, _OTHER_ROWS)
+    rows = []
+    for temporary in shown:
+        apply = temporary.apply
+        cells = {
+            "size": units.size(temporary.bytes),
+            "time": units.seconds(apply.time_s),
+            "calls": str(apply.calls),
+            "id": str(apply.id),
+            "where": context.where(apply),
+        }
+        rows.append(Row(cells, " -> ".join(each.op for each in temporary.chain), apply.source))
+    table = Table("chain, and the temporary", rows)
+    return tabled("Temporaries", table, units.more(rest, "temporary"))
+
+
+def _promotions(context: Context, record: ProfileRecord, in_full: bool) -> Section:
+    least_s = MATTERS * time_of(record.applies)
+    found = [
+        each
+        for each in precision.promotions(record.applies)
+        if context.matching([each.apply]) and (in_full or each.time_s > least_s)
+    ]
+    shown, rest = context.cut(found, _OTHER_ROWS if in_full else BRIEF_ROWS)
+    rows = []
+    for promotion in shown:
+        apply, origin = promotion.apply, promotion.origin
+        cells = {
+            "time from there": units.seconds(promotion.time_s),
+            "id": str(apply.id),
+            "where": context.where(apply),
+        }
+        cause = f"float64 from {origin.op} at {context.where(origin)}" if origin else ""
+        rows.append(Row(cells, apply.op, apply.source, [apply_details.operands(apply), cause]))
+    heading = Heading("Float64", ": where it first appears among float32 inputs")
+    return tabled(heading, Table("apply", rows), units.more(rest, "place"))
