@@ -12,6 +12,8 @@ class DataLost(Exception):
 class ByteMap:
     """Describes the memory that an array spans. Its buffer is the snapshot.
 
+    The *snapshot* holds the host's bytes as the device last had them. A byte is *valid* if the
+    device has its value, and *unread* if the device wrote it and the host has not yet looked.
     Where a method takes a view, None stands for all of that memory.
     """
 
@@ -31,17 +33,17 @@ class ByteMap:
 
     @property
     def last_used(self) -> int:
-        """Grows with each use of any map's views."""
+        """A count that is larger for a map whose views were used more recently."""
 
     def known_view(self, view: NDArray[Any], /) -> Any:
-        """Return the entry of `views`, or None."""
+        """Return CuPy's view of the same elements, if `views` has one, or else None."""
 
     def current_view(self, view: NDArray[Any], /) -> Any:
-        """The same, but None also if the device lacks any of the data."""
+        """Like `known_view`, but return None if the device lacks any of the data."""
 
     def set_pointer(self, pointer: Any, address: int, /) -> None: ...
     def covers(self, view: NDArray[Any], /) -> bool:
-        """Whether `view` has elements, and all lie within."""
+        """Return whether `view` has elements, and all of them lie in this memory."""
 
     def missing(self, view: NDArray[Any], /) -> list[tuple[int, int]]:
         """Return (start, stop) ranges that cover what the device lacks of `view`.
@@ -56,13 +58,13 @@ class ByteMap:
         """Mark `view` as read, and return how many bytes were not."""
 
     def fetch(self, view: NDArray[Any] | None, for_writing: bool, /) -> Copied:
-        """Let the host use `view` without a fault."""
+        """Download and unprotect `view`, so that the host can use it without a fault."""
 
     def give_to_host(self, view: NDArray[Any] | None, /) -> Copied:
-        """The same, and distrust the device's copy of it."""
+        """Fetch `view` for writing, and mark the device's copy of it as not valid."""
 
     def keep_on_device(self, view: NDArray[Any], is_scatter: bool, /) -> bool:
-        """The device wrote to `view`. False if it cannot be guarded, and must be written back."""
+        """Protect `view` after the device wrote to it. If this returns False, write it back."""
 
 _Map = TypeVar("_Map", bound=ByteMap)
 
@@ -75,7 +77,8 @@ def signature_of(
 ) -> bytes | None:
     """Return a key for all that a plan may depend on but the data; None for unusual arguments.
 
-    A callable first argument counts by its address. With the flag, numbers count by their type.
+    A callable first argument counts by its address. With `scalars_are_data`, only the type of a
+    number counts, and not its value.
     """
 
 # The rest exists only where there is a page guard.
@@ -86,10 +89,10 @@ def start_guard(device: int, /) -> None:
     """Raises OSError if the CUDA driver cannot be used."""
 
 def stop_guard(keeps_twins: bool, /) -> Copied:
-    """Bring everything home, and take out every handler."""
+    """Download all that only the device holds, and remove the guard's handlers."""
 
 def why_guard_stopped() -> str | None:
-    """The reason, if it stopped by itself."""
+    """Return the reason if the guard stopped by itself, or else None."""
 
 def ran_out_of_regions() -> bool: ...
 def new_result(

@@ -21,7 +21,7 @@ DOWNLOAD = Op(FROM_DEVICE, "Transfer")
 _NOWHERE = Frame("<compiled code>", 0, None, None, None, "")
 EXISTS = hasattr(_memory, "start_guard")
 
-# They could hand a protected page to the CUDA driver, which must not fault.
+# These libraries could hand a protected page to the CUDA driver, which must not fault.
 _GPU_LIBRARIES = frozenset(
     """torch jax jaxlib tensorflow mxnet paddle pycuda pyopencl cudf cuml rmm triton taichi warp
     onnxruntime tensorrt tinygrad""".split()  # noqa: SIM905
@@ -45,12 +45,14 @@ def why_eager(gpu: GpuIdentity, is_asked_for: bool) -> str | None:
 
 
 def follow_ctypes() -> None:
-    """Loading a library counts as an import, after which the guard stands in for its I/O."""
+    """Treat ctypes' loading of a library as an import, so the guard stands in for its I/O too."""
     role = _core.IS_IMPORT | _core.IS_STEP | _core.ONLY_IN_OP | _core.ONLY_OFFLOADING
     _core.add_hook(ctypes.CDLL.__init__, "", None, role)
 
 
 class Guard:
+    """The page guard during one spell of offloading, or the reason why that is eager."""
+
     def __init__(self, directory: SiteDirectory) -> None:
         self._directory = directory
         self._eager_reason: str | None = None
@@ -79,7 +81,7 @@ class Guard:
             self.go_eager(f"{package} is loaded")
 
     def stop(self) -> None:
-        """Bring everything home, and drop the device's copies."""
+        """Download all that only the device holds, and drop the device's copies."""
         if self.has_started:
             try:
                 _memory.stop_guard(False)

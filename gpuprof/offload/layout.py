@@ -38,12 +38,12 @@ def same_layout(shape: tuple[int, ...], strides: tuple[int, ...], others: tuple[
 
 
 class Form(NamedTuple):
-    """One result of NumPy's. Its layout matters: it decides whether a later reshape is a view."""
+    """The form of one NumPy result. Its layout decides whether a later reshape is a view."""
 
     type: type  # ndarray, or a scalar's type
     dtype: np.dtype[Any]
-    shape: tuple[int, ...]  # of that call: masks give other shapes at other times
-    order: tuple[int, ...]
+    shape: tuple[int, ...]  # in the call that was seen; a mask may give another in the next
+    order: tuple[int, ...]  # the axes, from the slowest to the fastest
     usual_strides: tuple[int, ...]  # for that shape
 
     @classmethod

@@ -12,15 +12,17 @@ _MAX_VIEWS = 64
 
 
 class WriteBack(NamedTuple):
+    """A download that is not yet in a transfer row, since the host has not needed its data."""
+
     nbytes: int
     seconds: float
     epoch: tuple[int, int]
 
 
 class Twin(ByteMap):
-    """All views of an allocation share one, so they alias on the device as on the host.
+    """All views of an allocation share one twin, so they overlap on the device as on the host.
 
-    It has no `__init__`, because one is made for every result.
+    A twin is made for every result, so it has no `__init__`, which would cost time.
     """
 
     last_write_back: WriteBack | None = None
@@ -30,7 +32,10 @@ class Twin(ByteMap):
         return address_of(array) - self.address
 
     def on_device(self, array: Array) -> Any:
-        """Equal views get one object: CuPy copies any other input that overlaps the output."""
+        """Return CuPy's view of `array`.
+
+        Equal views get the same object, because CuPy copies any other input that overlaps `out`.
+        """
         if (view := self.known_view(array)) is not None:
             return view
         if self.offset(array) % array.itemsize:
@@ -65,7 +70,7 @@ class _Window:
 
 
 def root_of(array: Array) -> Array:
-    """Return the outermost array whose memory `array` views. The twin lives as long as it does."""
+    """Return the outermost array whose memory `array` views. It keeps the twin alive."""
     root, link = array, array.base
     while link is not None:
         if isinstance(link, np.ndarray):

@@ -24,7 +24,7 @@ from .twin import Twin, WriteBack, root_of
 
 Charge = Callable[[float, int], None]  # books a copy's seconds and bytes to a transfer row
 
-# An array is left on the host until subscripts have picked this share of it, unless it is small.
+# A large array stays on the host until indexing has picked this share of its bytes.
 _WORTH_MOVING_SHARE = 1 / 64
 _ALWAYS_MOVED_BYTES = 256 << 10
 _FEW_RUNS = 64
@@ -65,7 +65,7 @@ class Twins:
         return None if twin is None or twin.missing(array) else twin.on_device(array)
 
     def is_worth_moving(self, array: Array, picked_bytes: int) -> bool:
-        """Whether to bring `array` to the device for an op that picks only some of it."""
+        """Return whether to bring `array` to the device for an op that picks some of it."""
         twin = self.twin_of(array)
         missing = min(array.nbytes, sum(stop - start for start, stop in twin.missing(array)))
         twin.picked_bytes += picked_bytes
@@ -142,7 +142,7 @@ class Twins:
         return array
 
     def after_writing(self, target: Array, view: Any, scatter_key: Any) -> None:
-        """The device has changed `target`, or just the elements that the key selects."""
+        """Note that the device has changed `target`, or only the elements that the key selects."""
         twin = self.twin_of(target)
         if not twin.keep_on_device(target, scatter_key is not None):
             self._write_back(twin, target, view, ... if scatter_key is None else scatter_key)
@@ -163,7 +163,7 @@ class Twins:
             packed = np.empty(target.shape, target.dtype)
             timing = self._gpu.download(on_device.data, address_of(packed), packed.nbytes)
             staged[...] = packed
-        target[key] = staged[key]  # and no other byte: another thread may own it
+        target[key] = staged[key]  # Another thread may be using the other elements.
         self._note_write_back(twin, target, timing)
         if key is ...:
             twin.set_unread(target)
@@ -174,7 +174,7 @@ class Twins:
         self._coherence_bytes += array.nbytes
 
     def _epoch(self) -> tuple[int, int]:
-        """Time can move between accounts only within one thread and one batch of counters."""
+        """A write-back's time can be moved to a transfer row only while this stays the same."""
         return threading.get_ident(), self._batch
 
     def fetch_scalar(self, result: Any, charge: Charge) -> Any:
@@ -186,7 +186,7 @@ class Twins:
     # ---- charging for what the host needs ----
 
     def fetch(self, array: Array, charge: Charge) -> None:
-        """The host is about to read `array`."""
+        """Download and charge `array`, which the host is about to read."""
         if twin := self.find(array):
             self._fetch(twin, array, charge)
 
@@ -195,7 +195,7 @@ class Twins:
             self._fetch(twin, None, charge)
 
     def evict(self, charge: Charge, operands: list[Any]) -> bool:
-        """Free the least recently used half of the other twins. False if there are none."""
+        """Free the least recently used half of the other twins. Return whether there were any."""
         in_use = set(map(self.find, arrays_in(operands)))
         twins = _core.all_companions()
         resident = [twin for twin in twins if twin.pointer is not None and twin not in in_use]
@@ -221,7 +221,7 @@ class Twins:
             self._coherence_bytes -= nbytes
             charge(last.seconds, nbytes)
             return
-        # No download had this size, and a share of one's time would miss the latency.
+        # No download had this size, so time one. Scaling another's time would miss the latency.
         scratch = np.empty(nbytes, np.uint8)
         with self._gpu.selected():
             timing = self._gpu.download(twin.pointer, address_of(scratch), nbytes)

@@ -38,7 +38,7 @@ void bits_fill(Bits *bits, Offset start, Offset stop, bool value)
     }
     FOR_EACH_WORD(word, start, stop) {
         uint64_t old = bits->words[word], mask = word_mask(word, start, stop);
-        if ((value ? ~old : old) & mask) /* a write would make the system back this page */
+        if ((value ? ~old : old) & mask) /* A needless write could cost a page of memory. */
             bits->words[word] = value ? old | mask : old & ~mask;
     }
 }

@@ -2,88 +2,12 @@
  *
  * A byte is *valid* if the device holds its value, unless the host's now differs from the
  * snapshot. It is *unread* if the device wrote it and the host has not looked at it yet. Any
- * strided view can be asked about, so a column costs a column.
+ * strided view can be asked about, and the work grows with the view, not with the allocation.
  *
  * A fault on any thread may change a guarded map, so each method holds the guard's lock. */
 #include "memory.h"
 
 #include <structmember.h>
-
-long long use_clock;
-
-char *snapshot_of(ByteMap *map)
-{
-    if (!map->snapshot)
-        map->snapshot = allocate_or_die(map->size);
-    return map->snapshot;
-}
-
-/* ---- finding what the device lacks ---- */
-
-typedef struct {
-    ByteMap *map;
-    Offset item_size;
-    bool reads_shared_pages; /* which were writable until just now */
-    Offset n_runs, max_runs, (*runs)[2], low, high;
-} Search;
-
-static void add_missing(Search *search, Offset start, Offset stop)
-{
-    search->low = search->n_runs ? Py_MIN(search->low, start) : start;
-    search->high = Py_MAX(search->high, stop);
-    if (search->n_runs > search->max_runs || !search->max_runs)
-        return;
-    if (!search->runs)
-        search->runs = allocate_or_die(search->max_runs * sizeof *search->runs);
-    if (search->n_runs && search->runs[search->n_runs - 1][1] == start)
-        search->runs[search->n_runs - 1][1] = stop;
-    else if (search->n_runs++ < search->max_runs) {
-        search->runs[search->n_runs - 1][0] = start;
-        search->runs[search->n_runs - 1][1] = stop;
-    }
-}
-
-static bool is_unchanged(const Search *search, Offset start, Offset stop)
-{
-    ByteMap *map = search->map;
-    if (map->region && !search->reads_shared_pages)
-        return guard_host_is_unchanged(map, start, stop);
-    return !memcmp(map->host + start, snapshot_of(map) + start, stop - start);
-}
-
-/* A short run that changed at both ends was rewritten: sifting it item by item would be slow. */
-static bool looks_rewritten(const Search *search, Offset start, Offset stop)
-{
-    return stop - start <= 512 && !search->map->region &&
-           bits_are(&search->map->valid, start, stop, true) &&
-           !is_unchanged(search, start, start + search->item_size) &&
-           !is_unchanged(search, stop - search->item_size, stop);
-}
-
-/* Halves a run until each part is wholly current or wholly missing. */
-static void find_missing(Offset start, Offset stop, void *context)
-{
-    Search *search = context;
-    ByteMap *map = search->map;
-    if (bits_are(&map->valid, start, stop, true) && is_unchanged(search, start, stop))
-        return;
-    Offset items = (stop - start) / search->item_size;
-    if (items > 1 && !bits_are(&map->valid, start, stop, false) &&
-        !looks_rewritten(search, start, stop)) {
-        Offset middle = start + items / 2 * search->item_size;
-        find_missing(start, middle, search);
-        find_missing(middle, stop, search);
-        return;
-    }
-    bits_fill(&map->valid, start, stop, false);
-    bits_fill(&map->unread, start, stop, false); /* the host overwrote it, so never needed it */
-    add_missing(search, start, stop);
-}
-
-void forget_host_changes(ByteMap *map, Offset start, Offset stop, Offset item_size)
-{
-    find_missing(start, stop, &(Search){map, item_size, .reads_shared_pages = true});
-}
 
 static PyObject *runs_to_list(const Search *search)
 {
@@ -139,11 +63,12 @@ static void search_view(Search *search, const View *view)
 {
     ByteMap *map = search->map;
     guard_lock();
+    search->is_unchanged = map->region ? guard_host_is_unchanged : matches_snapshot;
     if (map->region)
         guard_before_reading(map, view);
     bool is_current = view->n_runs > 1 && map->region && /* saves a walk over many runs */
                       bits_are(&map->valid, view->start, view->stop, true) &&
-                      is_unchanged(search, view->start, view->stop);
+                      search->is_unchanged(map, view->start, view->stop);
     if (!is_current)
         view_walk(view, find_missing, search);
     guard_unlock();
@@ -154,7 +79,7 @@ static PyObject *missing(ByteMap *map, PyObject *array)
     View view;
     if (!read_view(map, array, &view))
         return NULL;
-    /* More runs than this are reported as one that spans them: each would be a copy. */
+    /* Each run costs one copy, so more than this many are reported as one that spans them all. */
     Search search = {map, view.item_size, .max_runs = 64 + Py_MIN(map->size / 512, 4096)};
     search_view(&search, &view);
     PyObject *runs = runs_to_list(&search);
@@ -270,7 +195,7 @@ static PyObject *fetch(ByteMap *map, PyObject *args)
         return NULL;
     guard_lock();
     if (map->region)
-        guard_lower(map, &view, for_writing ? ON_HOST : SHARED);
+        guard_unprotect(map, &view, for_writing ? ON_HOST : SHARED);
     guard_unlock();
     return guard_take_copied();
 }
@@ -282,7 +207,7 @@ static PyObject *give_to_host(ByteMap *map, PyObject *array)
         return NULL;
     guard_lock();
     if (map->region)
-        guard_lower(map, &view, ON_HOST);
+        guard_unprotect(map, &view, ON_HOST);
     fill_view(&map->valid, &view, false);
     fill_view(&map->unread, &view, false);
     guard_unlock();
@@ -356,7 +281,8 @@ static void bytemap_dealloc(ByteMap *map)
 {
     if (map->region) {
         guard_lock();
-        guard_detach(map);
+        if (map->region) /* The first test was made without the lock. */
+            guard_release(map->region, true);
         guard_unlock();
     }
     Py_XDECREF(map->views);

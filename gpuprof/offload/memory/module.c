@@ -1,7 +1,7 @@
 #define GPUPROF_IMPORTS_NUMPY
 #include "memory.h"
 
-/* ndarray.ctypes and __array_interface__ each take microseconds to say this. */
+/* ndarray.ctypes and __array_interface__ would each take microseconds to give the address. */
 static PyObject *address_of(PyObject *module, PyObject *array)
 {
     if (!PyArray_Check(array))
@@ -25,7 +25,8 @@ PyMODINIT_FUNC PyInit__memory(void)
     PyObject *module = PyModule_Create(&definition);
     PyObject *lost = PyErr_NewException("gpuprof.offload._memory.DataLost", NULL, NULL);
     if (module && (!lost || PyModule_AddObjectRef(module, "DataLost", lost) < 0 ||
-                   PyModule_AddType(module, &ByteMapType) < 0 || guard_add_to(module) < 0))
+                   PyModule_AddType(module, &ByteMapType) < 0 ||
+                   guard_add_to(module, &ByteMapType) < 0))
         Py_CLEAR(module);
     Py_XDECREF(lost);
     return module;

@@ -22,7 +22,7 @@ static PyObject *as_bytes(const Key *key)
     return PyBytes_FromStringAndSize((const char *)key->words, key->count * sizeof *key->words);
 }
 
-/* Only NumPy's own singletons, which have the native byte order and no metadata. */
+/* Accepts only NumPy's own singletons, which have the native byte order and no metadata. */
 static bool is_plain_dtype(PyArray_Descr *dtype)
 {
     if (!PyTypeNum_ISNUMBER(dtype->type_num))
@@ -69,7 +69,7 @@ static bool is_static_type(PyObject *value)
     return PyType_Check(value) && !PyType_HasFeature((PyTypeObject *)value, Py_TPFLAGS_HEAPTYPE);
 }
 
-/* False for anything that is not wholly described by what is added. */
+/* Returns false if the key cannot describe the value wholly. */
 static bool add_option(Key *key, PyObject *value)
 {
     if (!add(key, (intptr_t)Py_TYPE(value)))
@@ -133,9 +133,9 @@ static bool add_argument(Signature *signature, PyObject *value)
 {
     if (PyArray_CheckExact(value))
         return add_array(signature, value);
-    bool is_number = PyFloat_CheckExact(value) || PyLong_CheckExact(value) ||
-                     PyComplex_CheckExact(value) ||
-                     (PyArray_IsScalar(value, Number) && is_static_type((PyObject *)Py_TYPE(value)));
+    bool is_number =
+        PyFloat_CheckExact(value) || PyLong_CheckExact(value) || PyComplex_CheckExact(value) ||
+        (PyArray_IsScalar(value, Number) && is_static_type((PyObject *)Py_TYPE(value)));
     if (is_number && signature->scalars_are_data)
         return add(&signature->key, (intptr_t)Py_TYPE(value));
     return add_option(&signature->key, value);

@@ -1,42 +1,20 @@
 /* Starts and stops the guard, and follows allocations from birth to release. */
 #include "guard.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
-#define FOREVER (INT_MAX / 2) /* pins */
+#define PINNED_FOREVER (INT_MAX / 2) /* a count of pins that never drops to 0 */
 
-bool guarding;
-
-static const char *why_stopped; /* if it stopped by itself */
+static const char *why_stopped; /* NULL unless the guard stopped by itself */
 static PyObject *DataLost;
 
 /* ---- regions and their twins ---- */
 
-void guard_release(Region *region, bool keeps_data)
-{
-    ByteMap *map = region->map;
-    if (!map)
-        return;
-    if (keeps_data)
-        pages_lower(region, 0, region->size, SHARED);
-    bits_fill(&map->valid, 0, map->size, false);
-    bits_fill(&map->unread, 0, map->size, false);
-    if (keeps_data || !region->is_result)
-        pages_open(region);
-    region->map = NULL;
-    map->region = NULL;
-}
-
-void guard_detach(ByteMap *map)
-{
-    if (map->region)
-        guard_release(map->region, true);
-}
-
 static void never_guard(Region *region)
 {
-    region->pins = FOREVER;
-    lower_unasked(region, 0, region->size, ON_HOST, NULL);
+    region->pins = PINNED_FOREVER;
+    unprotect_and_book(region, 0, region->size, ON_HOST, NULL);
 }
 
 void guard_attach(ByteMap *map, bool is_owner)
@@ -66,10 +44,10 @@ PyObject *guard_take_copied(void)
 
 /* ---- stopping ---- */
 
-static void keep_twin_eagerly(Region *region)
+static void make_twin_eager(Region *region)
 {
     if (region->map) {
-        lower_unasked(region, 0, region->size, ON_HOST, NULL);
+        unprotect_and_book(region, 0, region->size, ON_HOST, NULL);
         region->map->region = NULL;
         region->map = NULL;
     }
@@ -80,7 +58,7 @@ static void drop_twin(Region *region) { guard_release(region, true); }
 static void remove_unless_result(Region *region)
 {
     if (region->is_result)
-        region->pins = FOREVER; /* its exports go unseen from now on */
+        region->pins = PINNED_FOREVER; /* No hook will see its address being handed out. */
     else
         region_remove(region);
 }
@@ -94,15 +72,36 @@ static void stop(void (*bring_home)(Region *))
     results_drop_spares();
     guard_unlock();
     linker_restore();
-    intrusions_stop(); /* last, for a thread that faulted a moment ago */
+    faults_stop(); /* This comes last, since another thread may have faulted a moment ago. */
 }
 
 static void go_eager(const char *reason)
 {
     if (guarding) {
         why_stopped = reason;
-        stop(keep_twin_eagerly);
+        stop(make_twin_eager);
     }
+}
+
+/* ---- forks: the child cannot use CUDA, so all data is downloaded first ---- */
+
+static void make_readable(Region *region)
+{
+    unprotect_and_book(region, 0, region->size, SHARED, NULL);
+}
+
+static void before_fork(void)
+{
+    guard_lock();
+    regions_visit(make_readable);
+}
+
+static void in_forked_child(void)
+{
+    guarding = false;
+    regions_visit(drop_twin);
+    guard_unlock();
+    faults_stop();
 }
 
 /* ---- what the capture core reports ---- */
@@ -125,7 +124,7 @@ static void releasing(void *memory, bool keeps_data)
     guard_lock();
     Region *region = region_at(memory);
     if (keeps_data)
-        lower_unasked(region, 0, region->size, SHARED, NULL);
+        unprotect_and_book(region, 0, region->size, SHARED, NULL);
     guard_release(region, keeps_data);
     region_remove(region);
     guard_unlock();
@@ -142,16 +141,14 @@ static void exporting(void *address)
 
 void guard_follow_libraries(void)
 {
-    if (guarding && linker_interpose() && !intrusions_are_caught())
+    if (guarding && linker_interpose() && !faults_are_caught())
         go_eager("a library took over SIGSEGV while it was loaded");
 }
 
-/* It could hand a protected page to the driver, which must not fault. */
+/* The program could hand a protected page to the CUDA driver, which must not fault. */
 static void using_gpu(void) { go_eager("the program uses the GPU itself"); }
 
-MemoryObserver observer = {allocated, releasing, exporting, guard_follow_libraries, using_gpu};
-
-/* ---- the Python face ---- */
+/* ---- functions for Python ---- */
 
 static PyObject *start_guard(PyObject *module, PyObject *argument)
 {
@@ -164,8 +161,12 @@ static PyObject *start_guard(PyObject *module, PyObject *argument)
     why_stopped = NULL;
     table_was_full = false;
     copied = (Copied){0};
-    total_copied = 0;
-    intrusions_start();
+    unbooked_bytes = 0;
+    /* Fork handlers run in reverse order of registering, so ours runs before the driver's. */
+    static bool follows_forks;
+    if (!follows_forks)
+        follows_forks = !pthread_atfork(before_fork, guard_unlock, in_forked_child);
+    faults_start();
     linker_interpose();
     guarding = true;
     Py_RETURN_NONE;
@@ -193,10 +194,16 @@ static PyObject *ran_out_of_regions(PyObject *module, PyObject *unused)
 static PyObject *take_coherence_bytes(PyObject *module, PyObject *unused)
 {
     guard_lock();
-    Offset taken = total_copied;
-    total_copied = 0;
+    Offset taken = unbooked_bytes;
+    unbooked_bytes = 0;
     guard_unlock();
     return PyLong_FromSsize_t(taken);
+}
+
+static PyObject *new_result(PyObject *module, PyObject *const *args, Py_ssize_t count)
+{
+    guard_follow_libraries();
+    return results_new(args, count);
 }
 
 static void hide_if_peeked(Region *region)
@@ -231,12 +238,13 @@ static PyMethodDef functions[] = {
     {NULL},
 };
 
-int guard_add_to(PyObject *module)
+int guard_add_to(PyObject *module, PyTypeObject *map_type)
 {
+    observer = (MemoryObserver){allocated, releasing, exporting, guard_follow_libraries, using_gpu};
     page_size = sysconf(_SC_PAGESIZE);
     DataLost = PyObject_GetAttrString(module, "DataLost");
     PyObject *capsule = DataLost ? PyCapsule_New(&observer, OBSERVER_CAPSULE, NULL) : NULL;
     int status = capsule ? PyModule_AddObjectRef(module, "observer", capsule) : -1;
     Py_XDECREF(capsule);
-    return status < 0 || results_init() < 0 ? -1 : PyModule_AddFunctions(module, functions);
+    return status < 0 || results_init(map_type) < 0 ? -1 : PyModule_AddFunctions(module, functions);
 }

@@ -51,7 +51,7 @@ const char *driver_connect(int ordinal)
     return failed ? "the CUDA driver refuses a stream or an event" : NULL;
 }
 
-/* Every op is waited for, so the data is complete. The guard's lock protects the events. */
+/* Offload waits for every op, so the data is complete. The guard's lock protects the events. */
 int driver_download(void *host, uintptr_t device, size_t size, double *seconds)
 {
     Handle popped;

@@ -1,7 +1,9 @@
-/* Downloads that passed no hook, until Python books them. A faulting thread may not hold the GIL,
- * so its stack is copied as plain text. */
+/* Makes the downloads that no hook asked for, and keeps a note of each until Python books it. A
+ * faulting thread may not hold the GIL, so its stack is copied as plain text. */
 #include "../../../capture/core/lists.h"
 #include "guard.h"
+
+#include <time.h>
 
 typedef struct {
     int kind;
@@ -25,7 +27,16 @@ typedef struct Download {
     struct Download *next;
 } Download;
 
+bool any_peeked;
+
 static Download *downloads;
+
+static double seconds_now(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
+}
 
 static Text copy_text(PyObject *string)
 {
@@ -46,7 +57,7 @@ static bool add_frame(PyCodeObject *code, int offset, void *context)
     return true;
 }
 
-/* False if the calling thread runs no Python. */
+/* Returns false if the calling thread runs no Python. */
 static bool take_stack(Download *download)
 {
     Place **end = &download->stack;
@@ -54,7 +65,8 @@ static bool take_stack(Download *download)
     return observer.visit_stack(add_frame, &end);
 }
 
-/* Run as a pending call, this finds the main thread still on the line that started the workers. */
+/* Gives orphans the main thread's stack. As a pending call, it runs while that thread is still on
+ * the line that started the other threads. */
 static int adopt_orphans(void *unused)
 {
     guard_lock();
@@ -68,7 +80,7 @@ static int adopt_orphans(void *unused)
     return 0;
 }
 
-void journal_add(const char *cause, Offset bytes, double seconds)
+static void journal_add(const char *cause, Offset bytes, double seconds)
 {
     Download *download = allocate_or_die(sizeof *download);
     *download = (Download){cause, bytes, seconds, seconds_now(), .next = downloads};
@@ -76,6 +88,29 @@ void journal_add(const char *cause, Offset bytes, double seconds)
     download->is_orphan = !take_stack(download);
     if (download->is_orphan)
         Py_AddPendingCall(adopt_orphans, NULL);
+}
+
+void unprotect_and_book(Region *region, Offset start, Offset stop, PageState state,
+                        const char *cause)
+{
+    if (!region->map)
+        return;
+    Copied outer = copied;
+    double started = seconds_now(), transfer_s = 0;
+    copied = (Copied){0};
+    pages_unprotect(region, start, stop, state);
+    if (copied.failure)
+        die("CUDA failed while an array's data was only on the device");
+    if (copied.bytes && (!cause || observer.is_paused()))
+        any_peeked = region->was_peeked = true;
+    else if (copied.bytes) {
+        Offset needed = bits_take(&region->map->unread, start, stop);
+        unbooked_bytes -= needed;
+        if (needed)
+            journal_add(cause, needed, transfer_s = copied.seconds);
+    }
+    copied = outer;
+    observer.spend(transfer_s, Py_MAX(seconds_now() - started - transfer_s, 0));
 }
 
 static PyObject *as_string(Text text)

@@ -36,7 +36,8 @@ static void *library_holding(const void *address)
     return dladdr(address, &found) ? found.dli_fbase : NULL;
 }
 
-/* A program that takes a function's address exports a stub under its name, which leads to us. */
+/* An executable that takes a function's address exports a stub under that name. The stub would
+ * call our stand-in again, so the next definition is used. */
 static void find_originals(void)
 {
     void *program = library_holding((void *)getauxval(AT_PHDR));

@@ -8,12 +8,12 @@
 #define MREMAP_DONTUNMAP 4
 #endif
 
-/* Each place where the protection changes within a region costs one more mapping. */
+/* A *split* is a place where the protection changes within a region. Each costs one mapping. */
 #define MAX_SPLITS 16384
 #define MAX_PIECES 256 /* a view with more runs is taken as one piece */
 
 Copied copied;
-Offset total_copied;
+Offset unbooked_bytes;
 
 static const int protection[] = {PROT_READ | PROT_WRITE, PROT_READ, PROT_NONE};
 static Offset n_splits;
@@ -84,7 +84,7 @@ static void protect(Region *region, Pages run, PageState state)
     note_state(region, run, state);
 }
 
-/* Whether pages are to be left unprotected. */
+/* Returns whether no more of the region's pages may be protected. */
 static bool must_stay_open(const Region *region)
 {
     return region->pins || n_splits > MAX_SPLITS;
@@ -108,7 +108,7 @@ static void download(const ByteMap *map, char *to, Offset start, Offset stop)
     }
     copied.bytes += stop - start;
     copied.seconds += seconds;
-    total_copied += stop - start;
+    unbooked_bytes += stop - start;
 }
 
 /* The pages are filled elsewhere and swapped in, so that no thread sees them half full. Moving the
@@ -136,7 +136,7 @@ static void bring_home(Region *region, Pages run)
     note_state(region, run, SHARED);
 }
 
-void pages_lower(Region *region, Offset start, Offset stop, PageState state)
+void pages_unprotect(Region *region, Offset start, Offset stop, PageState state)
 {
     if (!region->map)
         return;
@@ -163,8 +163,24 @@ void pages_open(Region *region)
         protect(region, (Pages){0, region->n_pages}, ON_HOST);
 }
 
+void guard_release(Region *region, bool keeps_data)
+{
+    ByteMap *map = region->map;
+    if (!map)
+        return;
+    if (keeps_data)
+        pages_unprotect(region, 0, region->size, SHARED);
+    bits_fill(&map->valid, 0, map->size, false);
+    bits_fill(&map->unread, 0, map->size, false);
+    if (keeps_data || !region->is_result)
+        pages_open(region);
+    region->map = NULL;
+    map->region = NULL;
+}
+
 /* ---- towards the device ---- */
 
+/* Makes pages read-only, so that the host's next write is seen. */
 static void share(Region *region, Pages pages, Offset item_size)
 {
     FOR_EACH_RUN(run, region, pages, ON_HOST) {
@@ -174,6 +190,7 @@ static void share(Region *region, Pages pages, Offset item_size)
     }
 }
 
+/* Takes away all access to read-only pages, so that the host's next read is seen too. */
 static void hide(Region *region, Pages pages)
 {
     FOR_EACH_RUN(run, region, pages, SHARED) {
@@ -220,10 +237,10 @@ static void visit_pieces(Task *task, RunVisitor visit)
         visit(view->start, view->stop, task);
 }
 
-static void lower_piece(Offset start, Offset stop, void *context)
+static void unprotect_piece(Offset start, Offset stop, void *context)
 {
     Task *task = context;
-    pages_lower(task->region, start, stop, task->state);
+    pages_unprotect(task->region, start, stop, task->state);
 }
 
 static void share_piece(Offset start, Offset stop, void *context)
@@ -238,23 +255,23 @@ static void hide_piece(Offset start, Offset stop, void *context)
     hide(task->region, pages_holding(task->region, start, stop));
 }
 
-static void lower_if_incomplete(Offset start, Offset stop, void *context)
+static void unprotect_if_incomplete(Offset start, Offset stop, void *context)
 {
     Task *task = context;
     const Bits *valid = &task->region->map->valid;
     Offset item_size = task->view->item_size;
     for (Offset at = start; (at = bits_run_end(valid, at, stop, true)) < stop;) {
         Offset end = bits_run_end(valid, at, stop, false);
-        /* An item that is valid only in part is about to be forgotten whole. */
-        pages_lower(task->region, at - (at - start) % item_size,
-                    end + (stop - end) % item_size, SHARED);
+        /* An item that is valid only in part will be uploaded whole, so the host needs it all. */
+        pages_unprotect(task->region, at - (at - start) % item_size,
+                        end + (stop - end) % item_size, SHARED);
         at = end;
     }
 }
 
-void guard_lower(ByteMap *map, const View *view, PageState state)
+void guard_unprotect(ByteMap *map, const View *view, PageState state)
 {
-    visit_pieces(&(Task){map->region, view, state}, lower_piece);
+    visit_pieces(&(Task){map->region, view, state}, unprotect_piece);
 }
 
 void guard_before_reading(ByteMap *map, const View *view)
@@ -263,25 +280,20 @@ void guard_before_reading(ByteMap *map, const View *view)
     if (!must_stay_open(map->region))
         visit_pieces(&task, share_piece);
     if (view->n_runs && (uintptr_t)(map->host + view->start) % view->item_size)
-        guard_lower(map, view, SHARED); /* an item may lie on two pages, and be forgotten whole */
+        guard_unprotect(map, view, SHARED); /* An unaligned item may lie on two pages. */
     else if (!bits_are(&map->valid, view->start, view->stop, true))
-        view_walk(view, lower_if_incomplete, &task);
-}
-
-static bool is_as_in_snapshot(ByteMap *map, Offset start, Offset stop)
-{
-    return start >= stop || !memcmp(map->host + start, snapshot_of(map) + start, stop - start);
+        view_walk(view, unprotect_if_incomplete, &task);
 }
 
 bool guard_host_is_unchanged(ByteMap *map, Offset start, Offset stop)
 {
     const Region *region = map->region;
     FOR_EACH_RUN(run, region, pages_holding(region, start, stop), ON_HOST)
-        if (!is_as_in_snapshot(map, Py_MAX(start, offset_of(region, run.first)),
+        if (!matches_snapshot(map, Py_MAX(start, offset_of(region, run.first)),
                                Py_MIN(stop, offset_of(region, run.last))))
             return false;
-    return is_as_in_snapshot(map, start, Py_MIN(stop, offset_of(region, 0))) &&
-           is_as_in_snapshot(map, Py_MAX(start, offset_of(region, region->n_pages)), stop);
+    return matches_snapshot(map, start, Py_MIN(stop, offset_of(region, 0))) &&
+           matches_snapshot(map, Py_MAX(start, offset_of(region, region->n_pages)), stop);
 }
 
 /* ---- after the device has written to a view ---- */
@@ -293,7 +305,8 @@ typedef struct {
     bool is_scatter;
 } Edge;
 
-/* Only bytes that the op wrote: another thread may own the rest. */
+/* An edge cannot be protected, so what the device wrote there is copied to the host at once. No
+ * other byte is touched, since another thread may be using it. */
 static void write_run_through(Offset start, Offset stop, void *context)
 {
     const Edge *edge = context;
@@ -335,7 +348,7 @@ bool guard_keep_on_device(ByteMap *map, const View *view, bool is_scatter)
     if (must_stay_open(region))
         return false;
     visit_pieces(&task, share_piece);
-    /* All of a scatter's array was valid before it. What is not now, another thread has written. */
+    /* A scatter's array was all valid before the op, so another thread wrote any invalid byte. */
     if (!is_scatter && !bits_are(&map->valid, view->start, view->stop, true))
         view_walk(view, validate_run, &map->valid);
     visit_pieces(&task, hide_piece);

@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* Each may cost two of the 65,530 mappings that Linux allows. Beyond this, arrays are eager. */
+/* Each may cost two of the 65,530 mappings that Linux allows. Further arrays go unguarded. */
 #define MAX_REGIONS 8192
 
 typedef struct {
@@ -11,8 +11,9 @@ typedef struct {
     Region *region;
 } Entry;
 
+MemoryObserver observer;
 Offset page_size;
-bool table_was_full;
+bool guarding, table_was_full;
 
 static Entry table[MAX_REGIONS]; /* sorted */
 static int n_regions;
@@ -53,8 +54,8 @@ Region *region_at(const void *address)
     return index >= 0 && (const char *)address < table[index].end ? table[index].region : NULL;
 }
 
-/* Every read and write of the process asks this, the CUDA driver's threads included, which must
- * not wait for a download. */
+/* Every `read` and `write` system call asks this, also on the CUDA driver's threads. They must not
+ * wait for a download, so it takes no lock, and tries again if the table changed meanwhile. */
 bool region_exists_at(const void *address)
 {
     if (guard_holds_lock())

@@ -1,5 +1,5 @@
 /* A device result is a real ndarray whose pages have no access and no memory behind them yet.
- * Small ones that the host never touched are used again, with no system call. */
+ * The pages of a small one that the host never touched become a *spare*, for a later result. */
 #include "guard.h"
 
 #include <sys/mman.h>
@@ -12,6 +12,7 @@ static Region *spares[MAX_SPARE_PAGES + 1]; /* by their number of pages */
 static int n_spares;
 static Region *reserved; /* for the array that is being made, under the GIL */
 static PyObject *handler;
+static PyTypeObject *base_map_type;
 
 static Region *take_region(Offset size)
 {
@@ -45,7 +46,7 @@ static void give_back(Region *region)
 {
     guard_release(region, false);
     if (!pages_are(region, ON_DEVICE))
-        pages_open(region); /* which takes its splits off the count */
+        pages_open(region); /* This keeps the count of splits in pages.c right. */
     else if (guarding && region->n_pages <= MAX_SPARE_PAGES && n_spares < MAX_SPARES) {
         region->n_faults = region->pins = 0;
         region->next_spare = spares[region->n_pages];
@@ -64,7 +65,7 @@ void results_drop_spares(void)
     n_spares = 0;
 }
 
-/* ---- NumPy's memory handler for results. Once resized, they live in ordinary memory. ---- */
+/* ---- NumPy's memory handler for results. A resized one moves to ordinary memory. ---- */
 
 static void *result_malloc(void *context, size_t size)
 {
@@ -103,10 +104,11 @@ static void *result_realloc(void *context, void *memory, size_t size)
     return moved;
 }
 
-int results_init(void)
+int results_init(PyTypeObject *map_type)
 {
     static PyDataMem_Handler functions = {
         "gpuprof_result", 1, {NULL, result_malloc, result_calloc, result_realloc, result_free}};
+    base_map_type = map_type;
     handler = PyCapsule_New(&functions, "mem_handler", NULL);
     return handler ? 0 : -1;
 }
@@ -146,7 +148,6 @@ static PyObject *make_result(PyTypeObject *map_type, PyObject *view, PyObject *p
                              npy_intp *strides)
 {
     Offset size = PyArray_MultiplyList(shape, ndim) * PyDataType_ELSIZE(dtype);
-    guard_follow_libraries();
     guard_lock();
     Region *region = guarding && size > 0 ? take_region(size) : NULL;
     guard_unlock();
@@ -177,10 +178,10 @@ static PyObject *make_result(PyTypeObject *map_type, PyObject *view, PyObject *p
     return made;
 }
 
-PyObject *new_result(PyObject *module, PyObject *const *args, Py_ssize_t count)
+PyObject *results_new(PyObject *const *args, Py_ssize_t count)
 {
     if (count != 7 || !PyArray_DescrCheck(args[2]) || !PyType_Check(args[3]) ||
-        !PyType_IsSubtype((PyTypeObject *)args[3], &ByteMapType))
+        !PyType_IsSubtype((PyTypeObject *)args[3], base_map_type))
         return PyErr_Format(PyExc_TypeError, "the arguments are not those of _memory.pyi");
     npy_intp shape[64], strides[64];
     Offset ndim = PyObject_Length(args[0]);

@@ -1,6 +1,6 @@
 /* Stand-ins for the C library's functions that hand memory to the kernel, and for those that
  * replace the SIGSEGV handler. Compiled code can pass an array's data to one without touching any
- * hook. Each takes at most seven integers, and passing on too many is harmless. */
+ * hook. Each takes at most seven integers, and passing on more than it takes is harmless. */
 #include "guard.h"
 
 #include <sys/socket.h>
@@ -37,6 +37,38 @@ typedef intptr_t Word;
     X(__fread_chk, FILLS, ONE(a, c * d)) X(__fread_unlocked_chk, FILLS, ONE(a, c * d))          \
     X(getrandom, FILLS, ONE(a, b))
 
+/* A system call cannot fault: it fails or stops short. So its buffer is kept accessible. */
+static void pin(const void *address, size_t size, PageState state)
+{
+    if (!region_exists_at(address))
+        return;
+    int saved = errno;
+    guard_lock();
+    Region *region = region_at(address);
+    if (region) {
+        Offset start = Py_MIN((const char *)address - region->start, region->size);
+        Offset stop = start + Py_MIN(size, (size_t)(region->size - start));
+        region->pins++;
+        const char *cause = state == SHARED ? "for a system call" : NULL;
+        unprotect_and_book(region, start, stop, state, cause);
+        if (state == ON_HOST && region->map)
+            bits_fill(&region->map->unread, start, stop, false);
+    }
+    guard_unlock();
+    errno = saved;
+}
+
+static void unpin(const void *address)
+{
+    if (!region_exists_at(address))
+        return;
+    guard_lock();
+    Region *region = region_at(address);
+    if (region && region->pins)
+        region->pins--;
+    guard_unlock();
+}
+
 static Word call_pinned(void *original, PageState state, const struct iovec *buffers, int count,
                         PARAMETERS)
 {
@@ -63,7 +95,7 @@ static void *original_sigaction, *original_signal;
 
 static int stand_in_sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (number == SIGSEGV && intrusions_swap_handler(action, old))
+    if (number == SIGSEGV && faults_swap_handler(action, old))
         return 0;
     return ((int (*)(int, const void *, void *))original_sigaction)(number, action, old);
 }
@@ -71,7 +103,7 @@ static int stand_in_sigaction(int number, const struct sigaction *action, struct
 static sighandler_t stand_in_signal(int number, sighandler_t handler)
 {
     struct sigaction action = {.sa_handler = handler, .sa_flags = SA_RESTART}, old;
-    if (number == SIGSEGV && intrusions_swap_handler(&action, &old))
+    if (number == SIGSEGV && faults_swap_handler(&action, &old))
         return old.sa_handler;
     return ((sighandler_t(*)(int, sighandler_t))original_signal)(number, handler);
 }
