@@ -17,15 +17,15 @@ class Edit:
 
 @dataclass(frozen=True, kw_only=True)
 class Advice:
-    """The fields after `applies` are set only if it was measured."""
+    """A tip or a rewrite. The fields after `applies` are set only if it was measured."""
 
     file: str
     line: int
     text: str
     saving_s: float  # over the whole run; for a tip, the time at stake
-    measured: bool  # the rewrite was timed against the original, and its result checked
+    measured: bool  # The rewrite was timed against the original, and its result was checked.
     kind: str = ""
-    applies: tuple[int, ...] = ()  # ids of those that it is about
+    applies: tuple[int, ...] = ()  # the ids of the Applies that it is about
     edits: tuple[Edit, ...] = ()
     definitions: tuple[str, ...] = ()  # imports and functions that the edits need, at the top level
     speed_up: float | None = None  # of the code that is replaced

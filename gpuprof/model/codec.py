@@ -14,7 +14,7 @@ VERSION = 1
 
 _KINDS = {ProfileRecord: "profile", ComparisonRecord: "comparison"}
 _SAVED_NAMES = {"op_class": "class"}
-_LARGEST_NUMBER = 2**80  # no true figure comes near it, and sums of such numbers stay finite
+_LARGEST_NUMBER = 2**80  # No true figure comes near it, and sums of such numbers stay finite.
 
 Record = TypeVar("Record")
 
@@ -24,7 +24,7 @@ class FormatError(ValueError):
 
 
 def field_values(record: Any) -> dict[str, Any]:
-    """`vars`, also for a record with slots."""
+    """Return a record's fields by name. Unlike `vars`, this works for a record with slots."""
     return {name: getattr(record, name) for name in record.__dataclass_fields__}
 
 
@@ -57,7 +57,7 @@ def decode_record(record_type: type[Record], data: Any, path: str = "") -> Recor
         value = data.get(key, dataclasses.MISSING)
         kind = type(value)
         if kind in plain and (kind not in (int, float) or 0 <= value < _LARGEST_NUMBER):
-            values[name] = value  # most are; large files would take several times as long
+            values[name] = value  # This short cut makes large files load several times faster.
         elif value is not dataclasses.MISSING:
             values[name] = decode_as(annotation, value, f"{path}.{key}" if path else key)
         elif required:
@@ -112,7 +112,7 @@ def _parts(annotation: Any) -> tuple[Any, tuple[Any, ...]]:
 
 
 def _plain_types(annotation: Any) -> frozenset[type]:
-    """The types of JSON value that a field holds as they are."""
+    """Return the types of JSON value that a field accepts without conversion."""
     origin, arguments = _parts(annotation)
     options = arguments if origin in (types.UnionType, typing.Union) else (annotation,)
     return frozenset(each for each in options if each in (int, float, str, bool, types.NoneType))

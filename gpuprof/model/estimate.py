@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Figure:
+    """One number about a GPU, and where it comes from."""
+
     value: float
     source: str = ""
     is_assumed: bool = False  # neither published nor measured for this card
@@ -13,6 +15,8 @@ class Figure:
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
+    """The figures of one GPU model that an estimate needs."""
+
     name: str
     launch_s: Figure  # the least that the host takes to start an op
     copy_s: Figure  # the least that a transfer takes
@@ -32,17 +36,17 @@ class Card:
 class EstimatedApply:
     """One Apply of the CPU run, or a transfer that it would need. Figures are over all calls."""
 
-    id: int  # of that Apply
+    id: int  # the id of that Apply
     op: str
     device: Literal["cpu", "gpu", "transfer"]
     calls: int
     time_s: float
-    bytes: int = 0  # that a transfer copies
-    work_s: float = 0.0  # on the device or the link, were starting it free
+    bytes: int = 0  # copied, if it is a transfer
+    work_s: float = 0.0  # the time on the device or the link, without the cost of starting it
     bound: Literal["launch", "memory", "compute", "latency", "link"] | None = None
     fallback: str | None = None
     cause: str | None = None
-    lacks_flops: bool = False  # it computes much, and only its memory traffic is known
+    lacks_flops: bool = False  # It does much arithmetic, but only its memory traffic is known.
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ class BreakEven:
     """How many times larger the arrays must be for a GPU to draw level. It is an estimate."""
 
     scale: float | None  # None if no size would do
-    fits: bool = True  # the device's memory holds the arrays at that size
+    fits: bool = True  # The device's memory holds the arrays at that size.
 
 
 @dataclass(kw_only=True)
@@ -61,8 +65,7 @@ class Estimate:
     cpu_s: float
     gpu_s: float
     would_gain: bool | None  # None if the model gives no verdict
-    doubt: Literal["emulated", "unused", "processes", "threads", "flops"] | None = (
-        None  # why it gives none
-    )
-    break_even: BreakEven | None = None  # if it would not gain
+    # This says why the model gives no verdict.
+    doubt: Literal["emulated", "unused", "processes", "threads", "flops"] | None = None
+    break_even: BreakEven | None = None  # set only if a GPU would not gain
     applies: list[EstimatedApply]

@@ -18,7 +18,7 @@ _BEFORE_THE_OBJECT = b" \t\r\n\0\xef\xbb\xbf\xff\xfe"  # byte order marks, and U
 
 @not_collecting()
 def read(path: Path) -> ProfileRecord | ComparisonRecord:
-    """Raises OSError or FormatError."""
+    """Read a saved profile or comparison. Raises OSError or FormatError."""
     content = _content(path)
     try:
         data = json.loads(content)  # given bytes, it detects UTF-16 and a byte order mark
@@ -64,7 +64,7 @@ def _content(path: Path) -> bytes:
 
 def write(path: Path, text: str) -> None:
     """Replace the file in one step. Raises OSError."""
-    path = Path(os.path.realpath(path))  # through a link, not over it
+    path = Path(os.path.realpath(path))  # A symbolic link stays, and its target is replaced.
     content = text.encode(errors="backslashreplace")
     if path.exists() and not path.is_file():  # a pipe or a device
         path.write_bytes(content)
@@ -80,7 +80,7 @@ def write(path: Path, text: str) -> None:
 
 
 def why_unwritable(path: Path) -> str | None:
-    """It makes a file to find out, since permissions do not tell on every file system."""
+    """Return why `write` would fail, or None. It tries, since permissions can mislead."""
     try:
         path = Path(os.path.realpath(path))
         if path.is_dir():

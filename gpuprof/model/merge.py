@@ -29,7 +29,7 @@ class ApplySum:
         self._by_key: dict[tuple[Any, ...], Apply] = {}
 
     def add(self, part: Apply) -> Apply:
-        """Add everything but the producers, whose ids mean nothing here; return the sum."""
+        """Add an Apply, and return its key's sum. The caller must renumber and `link` producers."""
         total = self._by_key.get(key := part.key)
         if total is None:
             total = dataclasses.replace(part, id=len(self._by_key) + 1, producers=())
@@ -66,7 +66,7 @@ class ApplySum:
 
 
 def _add_spread(total: Apply, part: Apply) -> None:
-    """Each run keeps its first call apart. The median is that of the runs' medians."""
+    """Combine the times of one call. The new median is the weighted median of the two medians."""
     both = [each for each in (total, part) if each.median_s is not None]
     total.min_s = min((each.min_s or 0.0 for each in both), default=None)
     total.max_s = max((each.max_s or 0.0 for each in both), default=None)
@@ -171,7 +171,7 @@ def add_totals(first: Totals, second: Totals) -> Totals:
 def merge(records: Sequence[ProfileRecord]) -> ProfileRecord:
     """Return the sum of several profiles, with the environment of the first that used a GPU.
 
-    It has no advice: that was worked out for other times, and other ids.
+    The sum has no advice, because advice refers to the times and ids of one profile.
     """
     applies, totals = ApplySum(), Totals()
     loops: list[Loop] = []
@@ -206,7 +206,7 @@ def merge(records: Sequence[ProfileRecord]) -> ProfileRecord:
         loops=_add_loops(loops),
         regions=_add_regions(regions),
         processes=processes,
-        memory_over_time=records[0].memory_over_time,  # the others have clocks of their own
+        memory_over_time=records[0].memory_over_time,  # The others' clocks differ.
         trace=add_traces(traces),
         peak_host_at=max(records, key=lambda each: each.totals.peak_host_bytes).peak_host_at,
         peak_device_at=max(records, key=lambda each: each.totals.peak_device_bytes).peak_device_at,

@@ -1,7 +1,7 @@
 """Profiles of several processes.
 
 The tables hold the ops of all. The totals are the sum over the main processes, ranks and workers.
-Children are left out of them, as other threads are: their parent's time covers the wait for them.
+Child processes are left out of the totals, because their parent's time includes waiting for them.
 """
 
 import collections
@@ -33,7 +33,10 @@ def labelled(record: ProfileRecord, process: Process) -> ProfileRecord:
 def with_children(
     parent: ProfileRecord, others: Sequence[ProfileRecord | Process]
 ) -> ProfileRecord:
-    """All records are labelled. A bare Process is a child that left no profile."""
+    """Add children to their parent's record. Each record must have been through `labelled`.
+
+    A bare Process among `others` is a child that left no profile.
+    """
     merged = merge([parent, *(each for each in others if isinstance(each, ProfileRecord))])
     summed = "applies", "loops", "regions", "activity", "idle", "device_error", "unseen"
     return dataclasses.replace(
@@ -59,7 +62,7 @@ def children(record: ProfileRecord) -> list[Process]:
 
 
 def own_applies(record: ProfileRecord) -> list[Apply]:
-    """The rows that the totals cover: their calls, time and bytes leave out the children's."""
+    """Return the Applies without the children's calls, time and bytes, as the totals have them."""
     theirs: dict[int, list[Part]] = collections.defaultdict(list)
     for child in children(record):
         for part in child.parts:

@@ -12,7 +12,7 @@ from .advice import Advice
 from .estimate import Estimate
 from .trace import Trace
 
-Signed = Annotated[int, "signed"]  # every other number is zero or more
+Signed = Annotated[int, "signed"]  # Every other number in a record is zero or more.
 
 TO_DEVICE = "GpuFromHost"
 FROM_DEVICE = "HostFromGpu"
@@ -22,7 +22,7 @@ FOR_A_FALLBACK = "for a fallback"  # the cause of a download
 
 def after_fallback(op: str, file: str, line: int) -> str:
     """Return the cause of an upload of what a fallback made."""
-    return f"after {op} at {PureWindowsPath(file).name}:{line}"  # which splits at either slash
+    return f"after {op} at {PureWindowsPath(file).name}:{line}"  # It splits at either slash.
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Operand:
     strides: tuple[Signed, ...] | None = field(default=None, compare=False)  # in bytes
 
 
-@dataclass(kw_only=True, slots=True)  # it has too many fields for instances to share a dict's keys
+@dataclass(kw_only=True, slots=True)  # With this many fields, slots save much memory.
 class Apply:
     """One op at one call site, on one device. Its figures are over all calls."""
 
@@ -48,9 +48,9 @@ class Apply:
     bytes: int  # of the arrays it returned; for a transfer, those it copied
     launch_s: float | None = None
     waits_in_library: bool = False  # Its launch cannot be told from its work, so launch_s is 0.
-    kernel_s: float | None = None  # None unless it was measured alone, in some of the calls
-    kernel_calls: int = 0  # how many; the others count for what followed their launch
-    wait_s: float = 0.0  # not part of time_s, except in a Wait row; nor is compile_s
+    kernel_s: float | None = None  # None unless the kernel was timed without its launch
+    kernel_calls: int = 0  # the calls timed so; in the others, the time after the launch counts
+    wait_s: float = 0.0  # Except in a Wait row, time_s includes neither this nor compile_s.
     compile_s: float = 0.0
     cold_s: float = 0.0  # the part of time_s in first calls, which may hold a library's start-up
     implementation: Literal["numpy", "cupy", "numba"] | None = None
@@ -67,10 +67,11 @@ class Apply:
     outputs: tuple[Operand, ...] = ()
     shapes_vary: bool = False
     producers: tuple[int, ...] = ()  # ids of the Applies that wrote its inputs
-    smallest: tuple[Operand, ...] = ()  # if shapes vary, the inputs of the extreme calls by bytes;
-    largest: tuple[Operand, ...] = ()  # for an op without inputs, the outputs
+    # If shapes vary, these are the inputs (or if it has none, the outputs) of two of its calls.
+    smallest: tuple[Operand, ...] = ()
+    largest: tuple[Operand, ...] = ()
     first_s: float | None = None
-    min_s: float | None = None  # these three are per call, and leave out the first
+    min_s: float | None = None  # These three are the times of one call, leaving out the first.
     median_s: float | None = None
     max_s: float | None = None
     flops: float | None = None  # None unless the op table has a count for it
@@ -84,7 +85,7 @@ class Apply:
 
     @property
     def site(self) -> tuple[Any, ...]:
-        """What a CPU run and a GPU run of one op have in common."""
+        """The key that matches an op in a CPU run with the same op in a GPU run."""
         return *self.position, self.op, self.op_class
 
     @property
@@ -93,14 +94,14 @@ class Apply:
 
     @property
     def least_kernel_s(self) -> float:
-        """A kernel that was not timed alone took at least the part of the span after its launch."""
+        """The kernel's time if it was measured, or else the op's time less its launch."""
         return (
             max(self.time_s - (self.launch_s or 0), 0.0) if self.kernel_s is None else self.kernel_s
         )
 
     @property
     def bound(self) -> str | None:
-        """What a GPU op spends most on: "launch", "kernel" or "wait". Compiling happens once.
+        """What a GPU op spends most on, leaving out compiling: "launch", "kernel" or "wait".
 
         It is "library" if the op waits inside a library, where launch and kernel cannot be split.
         """
@@ -127,7 +128,7 @@ class Totals:
     peak_host_bytes: int = 0
     peak_device_bytes: int = 0
     coherence_bytes: int = 0  # downloaded only to keep host arrays valid, so in no transfer row
-    calls: int = 0  # of the decorated function, or entries into the block
+    calls: int = 0  # calls of the decorated function, or entries into the block
     setup_s: float = 0.0  # spent on starting and stopping the profile, which wall_s leaves out
 
 
@@ -157,7 +158,7 @@ class Environment:
     blas_threads: int | None = None
     gpu: str | None = None
     cupy: str | None = None
-    sync: bool = True  # each GPU op was waited for
+    sync: bool = True  # Each GPU op was waited for.
     timer_floor_s: float | None = None  # what a pair of events reads with nothing between them
     eager_reason: str | None = None  # why the run was not guarded
     system: str = ""
@@ -193,7 +194,7 @@ class Outside(Line):
 
 @dataclass
 class MemorySample:
-    """The most that was in use between the sample before it and this one."""
+    """The most memory that was in use since the previous sample."""
 
     time_s: float  # since the profile began
     host_bytes: int
@@ -212,9 +213,9 @@ class Part:
 
 @dataclass(kw_only=True)
 class Loop(Line):
-    """A `for` or `while`, with all that ran inside it, in the functions that it called too."""
+    """A `for` or `while`, with all that ran inside it, including in functions that it called."""
 
-    steps: int | None  # None if no op runs exactly once in each
+    steps: int | None  # None if no op runs exactly once in each step
     end_line: int = 0
     outside_s: float = 0.0
     parts: list[Part] = field(default_factory=list)
@@ -224,7 +225,7 @@ class Loop(Line):
 class Region:
     """A `gpuprof.region`, or a profile inside this one."""
 
-    path: tuple[str, ...]  # its name, after those of the regions around it
+    path: tuple[str, ...]  # the names of the regions around it, and then its own
     totals: Totals
     parts: list[Part] = field(default_factory=list)
 
@@ -240,7 +241,7 @@ class Activity:
 
 @dataclass(kw_only=True)
 class Idle:
-    """The time for which a GPU had finished one line's op, and waited for another's.
+    """The time that a GPU stood idle between the op of one line and the op of another.
 
     An empty file name stands for the profile's start, or its end.
     """
@@ -265,7 +266,7 @@ class Difference:
 
 @dataclass(kw_only=True)
 class Check:
-    """The outcome of setting the device's answers against NumPy's."""
+    """The outcome of comparing the device's answers with NumPy's."""
 
     applies: int = 0
     largest_relative_difference: float = 0.0
@@ -284,7 +285,7 @@ class Process:
     pid: int = 0
     host: str = ""
     rank: int | None = None
-    ranks: int | None = None  # in its job
+    ranks: int | None = None  # the number of ranks in its job
     totals: Totals | None = None  # None if it left no profile
     parts: list[Part] = field(default_factory=list)
     outside: list[Outside] = field(default_factory=list)  # a child's costliest lines

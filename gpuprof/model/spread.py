@@ -8,7 +8,7 @@ Point = tuple[float, float]  # a time, and how many calls it stands for
 
 
 def quantiles(points: Iterable[Point], count: int) -> list[Point]:
-    """Return so many points of equal weight, each from the middle of its share."""
+    """Split the calls into `count` equal shares by time, and return the middle point of each."""
     ordered = sorted(points)
     share = sum(weight for _, weight in ordered) / count
     chosen: list[Point] = []

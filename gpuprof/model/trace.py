@@ -20,7 +20,7 @@ class Event:
     track: int  # an index into the tracks
     start_s: float  # on the system's monotonic clock, which all processes of a machine share
     time_s: float
-    id: int = 0  # the Apply's, or 0 for a region
+    id: int = 0  # the id of its Apply, or 0 for a region
     region: str = ""
 
 
@@ -32,7 +32,7 @@ class Trace:
 
 
 def add_traces(traces: Iterable[tuple[Trace | None, Mapping[int, int]]]) -> Trace | None:
-    """Each comes with the new ids of its Applies."""
+    """Join traces into one. Each comes with a map from its Applies' old ids to their new ones."""
     total = None
     for trace, ids in traces:
         if trace:

@@ -13,7 +13,7 @@ class MissingExtraError(GpuprofError, ImportError):
 
 
 def require(package: str, purpose: str) -> ModuleType:
-    """`purpose` completes "cannot ..."."""
+    """Import a package, or raise an error that says "cannot {purpose}" and how to install it."""
     try:
         return importlib.import_module(package)
     except ImportError as error:

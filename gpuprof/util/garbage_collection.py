@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def not_collecting() -> Iterator[None]:
-    """Making many objects that all stay alive sets off collections that find nothing."""
+    """Pause the collector. Making many lasting objects would start collections that free none."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

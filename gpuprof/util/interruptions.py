@@ -1,16 +1,20 @@
-"""Tells an error of ours, or of a library that we called, from one that the program must get."""
+"""Recognises exceptions that the program's signal handlers raise while gpuprof's code is running.
+
+Such an exception, like a timeout's, belongs to the program, so gpuprof must never swallow it.
+"""
 
 import itertools
 import traceback
 
 
 def raise_if_the_programs(error: BaseException) -> None:
-    """Raise what a signal handler raised while our code ran, if `error` is or came of that."""
+    """If a signal handler raised `error`, or an exception that led to it, raise that again."""
     if cause := _from_a_handler(error):
         raise cause from None
 
 
 def is_interruption(error: BaseException) -> bool:
+    """Return whether `error` is a KeyboardInterrupt or the like, or came from a signal handler."""
     return not isinstance(error, Exception) or _from_a_handler(error) is not None
 
 
@@ -19,7 +23,7 @@ def _from_a_handler(error: BaseException) -> BaseException | None:
     while cause:
         frames = [frame for frame, _ in traceback.walk_tb(cause.__traceback__)]
         if not frames or "gpuprof" not in frames[0].f_globals.get("__name__", ""):
-            return None  # the program was handling this one before it called us
+            return None  # The program was already handling this exception when it called us.
         for interrupted, frame in itertools.pairwise(frames):
             # Only a handler is passed the frame that it interrupted, by name or in *args.
             for value in frame.f_locals.values():

@@ -4,7 +4,7 @@ import signal
 import sys
 
 import pytest
-from support import cli, moved, python
+from support import cli, cli_in_process, moved, python
 from support.page_guard import UP, V, build, first_of
 
 import gpuprof
@@ -33,14 +33,22 @@ ADDRESS = "address = lambda x: (keep.append(x), ctypes.c_size_t.from_address(id(
         ("pass", "signal.signal(signal.SIGSEGV, signal.SIG_DFL)", False),
     ],
 )
-@pytest.mark.parametrize("crash", ["    ctypes.string_at(8)", "ctypes.string_at(8)"])
-def test_faults_are_resolved_and_a_real_crash_still_kills(
-    script, before, inside, has_traceback, crash
-):
-    block = f"with gpuprof.profile(device='gpu'):\n    {inside}\n    {FAULT}"
-    child = in_a_child(script, f"keep = []\n{ADDRESS}\n{before}\n{block}\n{crash}")
-    assert (child.stdout, child.returncode) == ("2.0\n", -signal.SIGSEGV)
-    assert ("Fatal Python error" in child.stderr) == has_traceback
+def test_faults_are_resolved_and_a_real_crash_still_kills(script, before, inside, has_traceback):
+    """A forked copy crashes after a profile, and then the process itself crashes inside one."""
+    block = f"{before}\nwith gpuprof.profile(device='gpu'):\n    {inside}\n    {FAULT}"
+    body = f"""import os
+keep = []
+{ADDRESS}
+{block}
+if not os.fork():
+    ctypes.string_at(8)
+print(os.waitstatus_to_exitcode(os.wait()[1]), flush=True)
+faulthandler.disable()
+{block}
+    ctypes.string_at(8)"""
+    child, killed = in_a_child(script, body), -signal.SIGSEGV
+    assert (child.stdout, child.returncode) == (f"2.0\n{killed}\n2.0\n", killed)
+    assert child.stderr.count("Fatal Python error") == (2 if has_traceback else 0)
 
 
 def test_a_library_that_takes_the_signal_while_it_loads(script, tmp_path):
@@ -61,11 +69,13 @@ print(p.environment.eager_reason)"""
 
 
 def test_eager_is_said(script):
+    with gpuprof.profile(device="gpu") as guarded:
+        V + 1
+    assert "was eager" not in " ".join(str(guarded).split())
     path = script("import numpy as np\nnp.ones(9) + 1")
-    assert "eager" not in cli("run", "--device", "gpu", path).stdout
     report = " ".join(cli("run", "--device", "gpu", "--eager", path).stdout.split())
     assert "The GPU run was eager, because that was asked for. Downloads are a lower" in report
-    assert "--eager needs --device gpu" in cli("run", "--eager", path).stderr
+    assert "--eager needs --device gpu" in cli_in_process("run", "--eager", path).stderr
     with pytest.raises(ValueError, match="eager=True needs"):
         gpuprof.profile(eager=True)
 
@@ -104,31 +114,40 @@ def test_so_does_an_eager_profile_inside():
     assert (x[0], outer.environment.offload) == (2, "eager")
 
 
-def test_the_self_test_is_remembered_and_doctor_repeats_it(script, tmp_path):
-    env = {"XDG_CACHE_HOME": str(tmp_path / "cache")}
-    path = script("import gpuprof\nwith gpuprof.profile(device='gpu') as p: pass\nprint(p)")
-    assert "eager" not in python(path, env=env).stdout
-    (note,) = (tmp_path / "cache" / "gpuprof").glob("guard-*")
+@pytest.fixture
+def new_eager_reason(tmp_path, monkeypatch):
+    """Profiles as a new process would, on a machine that has no notes yet."""
+    from gpuprof.offload import selftest
+
+    def profile():
+        selftest.problem.cache_clear()
+        with gpuprof.profile(device="gpu") as p:
+            assert (V + 1)[0] == 1
+        return p.environment.eager_reason
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    yield profile
+    selftest.problem.cache_clear()
+
+
+def test_the_self_test_is_remembered_and_doctor_repeats_it(new_eager_reason, tmp_path):
+    assert new_eager_reason() is None
+    (note,) = tmp_path.glob("gpuprof/guard-*")
     note.write_text('{"problem": "it hung"}')
-    assert "failed its self-test (it hung)" in " ".join(python(path, env=env).stdout.split())
-    assert "Guard     ok" in cli("doctor", env=env).stdout
+    assert new_eager_reason() == "the page guard failed its self-test (it hung)"
+    assert {each.subject: each.status for each in gpuprof.doctor()}["Guard"] == "ok"
     assert note.read_text() == '{"problem": null}'
     note.write_text("{")
-    assert "eager" not in python(path, env=env).stdout
+    assert new_eager_reason() is None
 
 
-def test_a_guard_that_crashes_its_self_test_is_not_used(script, tmp_path):
+def test_a_guard_that_crashes_its_self_test_is_not_used(new_eager_reason):
     """With SIGSEGV blocked, which the child inherits, its first fault kills it."""
-    body = """import os
-os.environ["XDG_CACHE_HOME"] = os.path.dirname(__file__)
-signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGSEGV])
-with gpuprof.profile(device="gpu") as p:
-    print((np.ones(9000) + 1)[0])
-print(p.environment.eager_reason)"""
-    assert in_a_child(script, body).stdout.splitlines() == [
-        "2.0",
-        "the page guard failed its self-test (Segmentation fault)",
-    ]
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGSEGV])
+    try:
+        assert new_eager_reason() == "the page guard failed its self-test (Segmentation fault)"
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 # ---- when the device fails ----

@@ -2,8 +2,8 @@
 
 import ctypes
 import os
-import sys
 import threading
+import traceback
 
 import hostcuda
 import numba
@@ -122,7 +122,7 @@ def test_an_item_that_lies_on_an_edge_and_a_page():
 @pytest.mark.parametrize("moment", ["eventRecord", "eventSynchronize"])
 def test_an_interrupted_op_is_done_or_not_but_never_half(new, cp, monkeypatch, source, moment):
     def interrupt(*args):
-        if sys._getframe(2).f_code.co_name != "_write":
+        if all(frame.f_code.co_name != "_write" for frame, _ in traceback.walk_stack(None)):
             return original(*args)
         monkeypatch.undo()
         raise KeyboardInterrupt
