@@ -16,15 +16,18 @@ if TYPE_CHECKING:
 
 def load_ipython_extension(shell: object) -> None:
     """IPython calls this for `%load_ext gpuprof`."""
-    importlib.import_module("gpuprof.integrations.ipython").register(shell)
+    from .integrations.ipython import register
+
+    register(shell)
 
 
 def __getattr__(name: str) -> object:
     if name.startswith("_") and name not in ("__all__", "__version__"):
         raise AttributeError(f"module 'gpuprof' has no attribute {name!r}")
     if name.isidentifier() and importlib.util.find_spec(f"gpuprof.{name}"):
-        return importlib.import_module(f"gpuprof.{name}")
-    api = importlib.import_module("gpuprof.api")
+        return importlib.import_module(f"gpuprof.{name}")  # a submodule, such as gpuprof.dask
+    from . import api
+
     globals().update({each: getattr(api, each) for each in api.__all__}, __all__=api.__all__)
     if name not in globals():
         raise AttributeError(f"module 'gpuprof' has no attribute {name!r}")
@@ -32,4 +35,6 @@ def __getattr__(name: str) -> object:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *importlib.import_module("gpuprof.api").__all__})
+    from . import api
+
+    return sorted({*globals(), *api.__all__})

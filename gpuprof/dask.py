@@ -3,11 +3,11 @@
 import contextlib
 import uuid
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from .errors import GpuprofError
 from .model import ProfileRecord
-from .profiling.profiler import Device, Profiler
+from .profiling.settings import Device, Settings
 from .results.profiles import Profile
 
 if TYPE_CHECKING:
@@ -61,15 +61,7 @@ def profile(
         ) from error
     if not hasattr(client, "register_plugin") or client.asynchronous:
         raise TypeError(f"client must be a synchronous distributed.Client, not {client!r}")
-    options: dict[str, Any] = {
-        "device": device,
-        "sync": sync,
-        "nvtx": nvtx,
-        "strict": strict,
-        "eager": eager,
-    }
-    Profiler(**options)  # refuses bad options here; what `include` names may be only on the workers
-    plugin = dask_plugin.Plugin(f"gpuprof-{uuid.uuid4().hex}", options | {"include": include})
+    plugin = dask_plugin.Plugin(f"gpuprof-{uuid.uuid4().hex}", Settings.among(locals()))
     result = ClusterProfile()
     try:
         client.register_plugin(plugin, name=plugin.name)

@@ -1,41 +1,67 @@
-"""A thread's time between two moments, by account."""
+"""Splits a thread's time between two readings of its accounts."""
 
 from ..model import Apply, Totals
-from . import _core
+from ..util.own_errors import report_own_error
+from ._core import Accounts
+
+# Ops are timed by several clocks, the GPU's among them, which do not agree exactly.
+_CLOCKS_DIFFER_BY_S, _CLOCKS_DIFFER_BY_SHARE = 0.001, 0.01
 
 
-def totals_since(began: _core.Accounts, same_thread: bool = True) -> Totals:
-    now = _core.read_accounts()
-    wall = max(now.clock_s - began.clock_s, 0.0)
-    if not same_thread:  # the accounts of the thread that began it cannot be read from here
-        return Totals(wall_s=wall, outside_s=wall)
-    ops = max(now.ops_s - began.ops_s, 0.0)
-    transfers = max(now.transfers_s - began.transfers_s, 0.0)
-    wait = max(now.wait_s - began.wait_s, 0.0)
-    compile_s = max(now.compile_s - began.compile_s, 0.0)
-    imports = max(now.imports_s - began.imports_s, 0.0)
-    profiler = max(now.profiler_s - began.profiler_s, 0.0)
-    measured = ops + transfers + wait + compile_s
-    # Ours is sampled, so in a short profile it may come out at more than was left for it.
-    profiler = min(profiler, max(wall - measured, 0.0))
-    inside = measured + profiler
-    outside = max(wall - inside, 0.0)
+def totals_between(began: Accounts, ended: Accounts) -> Totals:
+    """The wall time is the clock's. The parts are made to fit it, and can never lengthen it."""
+    wall_s = _wall_s(began, ended)
+    measured = _measured_parts(began, ended)
+    if (measured_s := sum(measured)) > wall_s:
+        measured = [part_s * wall_s / measured_s for part_s in measured]
+    ops_s, transfers_s, wait_s, compile_s = measured
+    left_s = max(wall_s - measured_s, 0.0)
+    # Our own cost is estimated from samples, so it may come out at more than is left for it.
+    profiler_s = min(max(ended.profiler_s - began.profiler_s, 0.0), left_s)
+    outside_s = left_s - profiler_s
     return Totals(
-        wall_s=inside + outside,
-        ops_s=ops,
-        transfers_s=transfers,
-        wait_s=wait,
+        wall_s=wall_s,
+        ops_s=ops_s,
+        transfers_s=transfers_s,
+        wait_s=wait_s,
         compile_s=compile_s,
-        outside_s=outside,
-        profiler_s=profiler,
-        imports_s=min(imports, outside),
+        outside_s=outside_s,
+        profiler_s=profiler_s,
+        imports_s=min(max(ended.imports_s - began.imports_s, 0.0), outside_s),
     )
 
 
+def report_excess(began: Accounts, ended: Accounts) -> None:
+    """Report a bug if more time was booked than has passed, since then some row is too large."""
+    wall_s, measured_s = _wall_s(began, ended), sum(_measured_parts(began, ended))
+    if measured_s > wall_s * (1 + _CLOCKS_DIFFER_BY_SHARE) + _CLOCKS_DIFFER_BY_S:
+        error = AssertionError(f"it booked {measured_s:.3g} s in a run of {wall_s:.3g} s")
+        report_own_error(error, "the totals are scaled down to fit, and some rows are too large")
+
+
+def wall_between(began: Accounts, ended: Accounts) -> Totals:
+    """For readings from two different threads, which have only the clock in common."""
+    wall_s = _wall_s(began, ended)
+    return Totals(wall_s=wall_s, outside_s=wall_s)
+
+
 def split_by_rows(totals: Totals, applies: list[Apply]) -> None:
-    """For another thread's totals, in which all the time came as outside ops."""
+    """Move the rows' time out of `outside_s`, where `wall_between` put all of it."""
     accounts = {"Transfer": "transfers_s", "Wait": "wait_s"}
     for apply in applies:
         account, time_s = accounts.get(apply.op_class, "ops_s"), min(apply.time_s, totals.outside_s)
         setattr(totals, account, getattr(totals, account) + time_s)
         totals.outside_s -= time_s
+
+
+def _wall_s(began: Accounts, ended: Accounts) -> float:
+    return max(ended.clock_s - began.clock_s, 0.0)
+
+
+def _measured_parts(began: Accounts, ended: Accounts) -> list[float]:
+    return [
+        max(ended.ops_s - began.ops_s, 0.0),
+        max(ended.transfers_s - began.transfers_s, 0.0),
+        max(ended.wait_s - began.wait_s, 0.0),
+        max(ended.compile_s - began.compile_s, 0.0),
+    ]

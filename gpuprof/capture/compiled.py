@@ -89,7 +89,7 @@ class _Compiling(threading.local):
 
 
 class CompiledCode:
-    """A companion of the recorder, and guarded by its lock."""
+    """The recorder's `LibraryHooks` for SciPy and Numba. The recorder's lock guards it."""
 
     def __init__(self) -> None:
         self._waiting = dict(_HOOK_POINTS)
@@ -146,4 +146,4 @@ class CompiledCode:
             _core.resume()
 
 
-recorder.companions.append(CompiledCode())
+compiled_code = CompiledCode()

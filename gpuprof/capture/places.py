@@ -1,7 +1,7 @@
 """Places in the user's code, and names for what it calls."""
 
 import itertools
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 _MAX_TABLES = 64
@@ -16,6 +16,11 @@ class Frame(NamedTuple):
     end_line: int | None
     end_column: int | None
     function: str
+
+
+def line_of(frame: FrameType) -> Frame:
+    code = frame.f_code
+    return Frame(code.co_filename, frame.f_lineno or 0, None, None, None, code.co_qualname)
 
 
 def frame_in(file: str, function: str, position: tuple[int, int, int, int]) -> Frame:

@@ -12,7 +12,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol, cast
 
 from ..errors import UnsupportedError
@@ -26,7 +26,7 @@ from .targets import HOOK_POINTS
 
 
 class Paused:
-    """Inside this block the thread runs our code: unseen, and on the profiler's account."""
+    """Inside this block the thread's ops are not seen, and its time counts as the profiler's."""
 
     def __enter__(self) -> None:
         _core.pause()
@@ -38,8 +38,8 @@ class Paused:
 paused = Paused()
 
 
-class Companion(Protocol):
-    """Hooks another library, for as long as the recorder runs."""
+class LibraryHooks(Protocol):
+    """Hooks a library other than NumPy, for as long as the recorder runs."""
 
     def start(self) -> None: ...
     def stop(self) -> None: ...
@@ -49,33 +49,44 @@ class Companion(Protocol):
 
 
 class Recorder:
-    """Callers pause their thread, and hold `lock`."""
+    """Call its methods with the thread paused and `lock` held."""
 
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.directory = SiteDirectory()
         self.take_device_use: Callable[[], DeviceUse] | None = None
-        self.after_import: Callable[[str], None] | None = None
-        self.companions: list[Companion] = []
+        self.import_listeners: list[Callable[[str], None]] = []  # They get each module's name.
         self.unhooked: list[str] = []
         self.tallies: dict[Tally, frozenset[str]] = {}
         self._unchecked = list(HOOK_POINTS)
-        self._refusal: str | None = None
+        self._libraries: Sequence[LibraryHooks] = ()
+        self._refusal: str | None = None  # why the self-check failed
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(
+                before=_core.before_fork,
+                after_in_parent=functools.partial(_core.after_fork, False),
+                after_in_child=self._after_fork_in_child,
+            )
 
-    def attach(self, tally: Tally, included: Iterable[str]) -> None:
+    def attach(
+        self, tally: Tally, included: Iterable[str], libraries: Sequence[LibraryHooks]
+    ) -> None:
+        """Count into `tally` from now on. The first one installs the hooks, also on `libraries`."""
         if self._refusal:
             raise UnsupportedError(self._refusal)
         is_first = not self.tallies
         try:
             if is_first:
+                self._libraries = libraries
                 self._start()
             self._hook_imported_modules()
-            for companion in self.companions * is_first:
-                companion.start()
+            if is_first:
+                for library in libraries:
+                    library.start()
             tally.begin(live_bytes=self.flush().live_bytes)
             self.tallies[tally] = frozenset(included)
         finally:
-            self._follow_tallies()
+            self._match_hooks_to_tallies()
 
     def detach(self, tally: Tally) -> None:
         try:
@@ -83,11 +94,12 @@ class Recorder:
         finally:
             del self.tallies[tally]
             tally.forget_threads()
-            self._follow_tallies()
+            self._match_hooks_to_tallies()
 
     @not_collecting()
     def flush(self) -> Batch:
-        sources = [self.take_device_use, *(companion.take_use for companion in self.companions)]
+        """Empty the counters into every attached tally."""
+        sources = [self.take_device_use, *(library.take_use for library in self._libraries)]
         uses = [use for take in sources if take and (use := take())]
         counters = _core.drain()  # after `take_use`, which may add to them
         rows = [*map(Figures.from_core, counters.rows), *(row for use in uses for row in use.rows)]
@@ -117,28 +129,28 @@ class Recorder:
     def install(self) -> None:
         _core.start(self.directory, self._after_import)
 
-    def _follow_tallies(self) -> None:
+    def _match_hooks_to_tallies(self) -> None:
         included = frozenset().union(*self.tallies.values())
         _core.set_tracing(MAX_EVENTS * any(tally.is_tracing for tally in self.tallies))
         if not self.tallies:
             _core.stop()
             self.directory.positions.clear()
-            for companion in self.companions:
-                companion.stop()
+            for library in self._libraries:
+                library.stop()
         elif included != self.directory.included:
             self.directory.included = included
             _core.forget_code()
 
     def _after_import(self, name: str) -> None:
-        if listener := self.after_import:
+        for listener in tuple(self.import_listeners):
             listener(name)
-        interested = [companion for companion in self.companions if companion.wants(name)]
+        interested = [library for library in self._libraries if library.wants(name)]
         if name in self._unchecked or interested:
             with self.lock:
                 if self.tallies:
                     self._hook_imported_modules()
-                    for companion in interested:
-                        companion.hook_imported_modules()
+                    for library in interested:
+                        library.hook_imported_modules()
 
     def _hook_imported_modules(self) -> None:
         if not self._unchecked or not is_imported("numpy"):
@@ -179,10 +191,11 @@ class Recorder:
                 calls[site.op.name] += row.calls
         return calls
 
-    def _after_fork(self) -> None:
+    def _after_fork_in_child(self) -> None:
         """Another thread may have held a lock, and it does not exist in the child."""
         self.lock = threading.RLock()
         self.directory.lock = threading.RLock()
+        _core.after_fork(True)
 
 
 def is_imported(name: str) -> bool:
@@ -191,7 +204,7 @@ def is_imported(name: str) -> bool:
 
 
 def namespace_of(module: str) -> dict[str, Any]:
-    """Not by getattr, which would make a lazy module load."""
+    """Return a module's variables, or none. `getattr` would make a lazy module load."""
     try:
         return cast(dict[str, Any], object.__getattribute__(sys.modules.get(module), "__dict__"))
     except AttributeError:
@@ -199,10 +212,3 @@ def namespace_of(module: str) -> dict[str, Any]:
 
 
 recorder = Recorder()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=recorder._after_fork)
-    os.register_at_fork(
-        before=_core.before_fork,
-        after_in_parent=functools.partial(_core.after_fork, False),
-        after_in_child=functools.partial(_core.after_fork, True),
-    )

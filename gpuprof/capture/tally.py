@@ -29,6 +29,7 @@ from ..util.garbage_collection import not_collecting
 from . import _core, selfcheck, source
 from .figures import Figures, Shapes
 from .history import MemoryHistory, TraceBuffer
+from .loops import LoopFinder
 from .places import Frame
 from .samples import Spot
 from .sites import Site, SiteDirectory
@@ -199,8 +200,6 @@ class Tally:
 
     @not_collecting()
     def record(self, name: str, environment: Environment, totals: Totals) -> ProfileRecord:
-        from .loops import LoopFinder  # ast is slow to import
-
         # A sample may reach back to just before the profile, or a reset.
         sampled_s = sum(self._spots.values())
         scale = min(totals.outside_s / sampled_s, 1.0) if sampled_s else 0.0

@@ -8,6 +8,7 @@ import sys
 import sysconfig
 from collections.abc import Iterable
 
+from ..errors import GpuprofError
 from . import _core
 
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.realpath(__file__))) + os.sep
@@ -38,7 +39,7 @@ def resolve(name: str | os.PathLike[str]) -> list[str]:
             return paths
     if os.path.exists(name):
         return [os.path.realpath(name)]
-    raise LookupError(f"cannot include {os.fspath(name)}: no such package, folder or file")
+    raise GpuprofError(f"cannot include {os.fspath(name)}: no such package, folder or file")
 
 
 def package_of(module_name: str | None) -> list[str]:

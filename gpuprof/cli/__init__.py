@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ..errors import GpuprofError
-from . import commands
 from .arguments import parse
+from .commands import COMMANDS
 from .output import tell
 
 
@@ -12,10 +12,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Return the exit code. `run` raises the script's SystemExit instead."""
     try:
         options = parse(argv)
-        exit_code: int = getattr(commands, options.command)(options)
+        return COMMANDS[options.command](options)
     except GpuprofError as error:
         tell(f"error: {error}")
         return 2
     except KeyboardInterrupt:
         return 130
-    return exit_code

@@ -34,7 +34,7 @@ def _seconds(text: str) -> float:
 
 
 def advised(result: Profile | Comparison, options: argparse.Namespace) -> Profile | Comparison:
-    """Neither a failure nor Ctrl-C here may cost the profile."""
+    """Add advice if it was asked for. A failure or Ctrl-C loses only that, not the profile."""
     budget = {"budget_s": options.advise_budget} if options.advise_budget else {}
     if options.advise or budget:
         try:

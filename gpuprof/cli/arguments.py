@@ -17,7 +17,7 @@ from ..version import __version__
 from . import advising, cards
 from .output import show
 
-# The first of each command's is also in the overview.
+# Each command's first example is also shown by `gpuprof --help`.
 _EXAMPLES = {
     "run": """\
   gpuprof run train.py --epochs 1       where does the time go?
@@ -41,7 +41,7 @@ _PROGRAM = "(SCRIPT | -m MODULE) [ARGS...]"
 
 class _Parser(argparse.ArgumentParser):
     def _print_message(self, message: str, file: Any = None) -> None:
-        show(message.rstrip("\n"))  # which does not mind a closed pipe
+        show(message.rstrip("\n"))  # Unlike argparse, `show` does not mind a closed pipe.
 
     def error(self, message: str) -> NoReturn:
         raise GpuprofError(f"{message} (see {self.prog} --help)")
@@ -225,7 +225,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _with_module_apart(words: list[str], take_a_value: set[str]) -> list[str]:
-    """Python takes -mtimeit for -m timeit."""
+    """Split `-mtimeit` into `-m timeit`, as Python does."""
     for index in range(1, len(words)):
         word = words[index]
         if word.startswith("-m") and word[2:]:
@@ -236,7 +236,7 @@ def _with_module_apart(words: list[str], take_a_value: set[str]) -> list[str]:
 
 
 def _program_words(words: list[str], parsed: list[str]) -> list[str]:
-    """Everything from the script's name on is the script's, and argparse may drop a `--`."""
+    """Return the script's name and all that follows it, with any `--` that argparse dropped."""
     names = [word for word in parsed if word != "--"]
     start = len(words)
     while [word for word in words[start:] if word != "--"] != names:

@@ -2,41 +2,35 @@
 
 import argparse
 
-from ..capture import loops  # noqa: F401  before a program can shadow its imports
 from ..errors import GpuprofError
 from ..profiling.doctor import doctor as diagnose
+from ..profiling.settings import Settings
 from ..report import layout
-from ..report.renderers import colour, text  # noqa: F401  likewise
-from ..results import diff as diffing
+from ..results import diff as diffs
+from ..results import formats
 from ..results.loading import load
 from ..runner import program, ranks
-from ..runner.abrupt_exits import sudden_ends
+from ..runner.abrupt_exits import exit_guard
 from ..runner.fresh_runs import Interrupted, ScriptFailed, compare_script, stop_on_signals
 from .advising import advised
-from .cards import calibrate, with_card  # noqa: F401  calibrate is a command
+from .cards import calibrate, with_card
 from .output import Destination, show, tell, tell_a_terminal
 
 
 def run(options: argparse.Namespace) -> int:
     destination = Destination(ranks.own_output(options.output), options.controls)
+    if not destination.is_file:
+        # This imports what the report needs now, before the program's modules can shadow that.
+        formats.output_format(".txt")
     target = program.Program(options.program[0], options.program[1:], options.is_module)
     target.require_exists()
-    profiler = program.new_profiler(
-        target,
-        options.include,
-        device=options.device,
-        sync=options.sync,
-        nvtx=options.nvtx,
-        strict=options.strict,
-        eager=options.eager,
-        trace=options.trace,
-    )
+    program_run = program.ProgramRun(target, Settings.among(vars(options)))
     if announcement := ranks.announcement(options.output):
         tell(announcement)
     with program.delivering_if_interrupted():
-        ending = program.execute(target, profiler, lambda: destination.deliver(profiler, True))
+        ending = program_run.execute(lambda: destination.deliver(program_run.profile(), True))
         try:
-            destination.deliver(advised(profiler, options), after_program=True)
+            destination.deliver(advised(program_run.profile(), options), after_program=True)
         except GpuprofError as error:
             tell(f"error: {error}")
             has_failed = ending.code if isinstance(ending, SystemExit) else ending
@@ -63,12 +57,12 @@ def compare(options: argparse.Namespace) -> int:
         )
     except (ScriptFailed, Interrupted) as failure:
         if failure.result:
-            with sudden_ends.postponed():
+            with exit_guard.postponed():
                 destination.deliver(failure.result, after_program=True)
         tell(f"error: {failure}")
         return failure.exit_code
     advised(comparison, options)
-    with sudden_ends.postponed():
+    with exit_guard.postponed():
         destination.deliver(comparison, after_program=True)
     if destination.is_file and comparison.no_gpu_reason:
         tell(f"no GPU run: {comparison.no_gpu_reason}")
@@ -83,10 +77,10 @@ def report(options: argparse.Namespace) -> int:
 
 def diff(options: argparse.Namespace) -> int:
     if options.output is not None:
-        diffing.diff_format(options.output)
+        diffs.diff_format(options.output)
     destination = Destination(options.output, options.controls)
     destination.require_other_than(options.before, options.after)
-    result = diffing.diff(options.before, options.after, noise_percent=options.noise)
+    result = diffs.diff(options.before, options.after, noise_percent=options.noise)
     destination.deliver(result)
     if options.fail_if_slower is None:
         return 0
@@ -101,3 +95,6 @@ def doctor(options: argparse.Namespace) -> int:
         line = layout.unbroken(f"{finding.subject:<10}{finding.status:<8}") + finding.detail
         show(layout.paragraph(line, layout.page_width(None), indent=" " * 18))
     return int(any(finding.status == "failed" for finding in findings))
+
+
+COMMANDS = {each.__name__: each for each in (run, compare, report, diff, calibrate, doctor)}

@@ -14,7 +14,8 @@ from ..device import host
 from ..model import ProfileRecord, Totals, codec
 from ..model.merge import merge
 from ..model.processes import Process, labelled
-from ..profiling.profiler import Profiler
+from ..profiling.measurement import Measurement
+from ..profiling.settings import Settings
 from ..runner import process_record
 from ..runner.shipped_code import restore_files
 
@@ -22,12 +23,12 @@ from ..runner.shipped_code import restore_files
 class _Session:
     """One process's recording. Hooks see all threads, so workers in one process share it."""
 
-    def __init__(self, options: dict[str, Any]) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.workers: set[str] = set()
         self._names: list[str] = []
-        self._tasks = Profiler(**options)
-        self._between_tasks = Profiler(**options)  # keeps the hooks, and data on the device
-        self._between_tasks._start()
+        self._tasks = Measurement(settings)
+        self._between_tasks = Measurement(settings)  # keeps the hooks, and data on the device
+        self._between_tasks.start()
         self._is_open = True
 
     def add(self, worker: Worker) -> None:
@@ -37,22 +38,23 @@ class _Session:
     def run(self, task: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if not self._is_open:
             return task(*args, **kwargs)
-        self._tasks._start()
+        self._tasks.start()
         try:
             return task(*args, **kwargs)
         finally:
-            self._tasks._stop(end=None)
+            self._tasks.stop()
 
     def close(self) -> None:
         self._is_open = False
-        self._between_tasks._stop(end=None)
+        self._between_tasks.stop()
 
     @property
     def name(self) -> str:
-        return f"worker{'s' * (len(self._names) > 1)} {', '.join(sorted(self._names))}"
+        noun = "workers" if len(self._names) > 1 else "worker"
+        return f"{noun} {', '.join(sorted(self._names))}"
 
     def as_text(self) -> str:
-        record = process_record.snapshot(self._tasks)
+        record = self._tasks.snapshot()
         return process_record.as_text(
             labelled(record, process_record.this_process(self.name, "worker"))
         )
@@ -63,19 +65,19 @@ _lock = threading.Lock()
 
 
 class Plugin(WorkerPlugin):  # type: ignore[misc]
-    """Its name is also the topic of the events by which workers say that they came and went."""
+    """Workers log an event under the plugin's name when they join, and when they retire."""
 
-    def __init__(self, name: str, options: dict[str, Any]) -> None:
-        self.name, self._options = name, options
+    def __init__(self, name: str, settings: Settings) -> None:
+        self.name, self._settings = name, settings
 
     def setup(self, worker: Worker) -> None:
         with _lock:
             if self.name not in _sessions:
-                _sessions[self.name] = _Session(self._options)
+                _sessions[self.name] = _Session(self._settings)
             session = _sessions[self.name]
             session.add(worker)
         for kind, pool in worker.executors.items():
-            # One is for serialising, and a pool of processes would have to pickle the session.
+            # Dask's "offload" pool only serialises data, and we cannot follow a process pool.
             if kind != "offload" and hasattr(pool, "_threads"):
                 _follow(pool, self.name, session)
         worker.log_event(self.name, {"process": _this_process(), "name": session.name})
@@ -100,7 +102,7 @@ class Plugin(WorkerPlugin):  # type: ignore[misc]
 
 
 class _Submit:
-    """Stands in for an executor's `submit`: a task's time is taken on the thread that runs it."""
+    """Replaces an executor's `submit`, so that each task is timed on the thread that runs it."""
 
     def __init__(self, original: Callable[..., Any]) -> None:
         self._original = original

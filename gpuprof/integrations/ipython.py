@@ -18,7 +18,8 @@ from ..cli import arguments
 from ..cli.advising import advised
 from ..cli.output import Destination
 from ..errors import GpuprofError
-from ..profiling.profiler import Profiler
+from ..profiling.measurement import Measurement
+from ..profiling.settings import Settings
 from ..report.options import Controls
 from ..results.cell_names import cell_name, with_cell_names
 from ..results.profiles import Profile
@@ -78,26 +79,18 @@ def _profile_cell(shell: Any, line: str, text: str) -> Any:
         raise UsageError(f"%%gpuprof: {error}") from None
     cell = _compile(shell, line, text)
     try:
-        profiler = Profiler(
-            name=cell_name(cell.end.file) or "Cell",
-            device=options.device,
-            include=options.include,
-            sync=options.sync,
-            nvtx=options.nvtx,
-            strict=options.strict,
-            eager=options.eager,
-            trace=options.trace,
-        )
-        profiler._start()
+        measurement = Measurement(Settings.among(vars(options)), cell_name(cell.end.file) or "Cell")
+        measurement.start()
     except GpuprofError as error:
         raise UsageError(f"%%gpuprof: {error}") from None
     try:
         exec(cell.statements, shell.user_global_ns, shell.user_ns)
         return cell.value and eval(cell.value, shell.user_global_ns, shell.user_ns)
     finally:
-        profiler._stop(cell.end)
-        advised(profiler, options)
-        profile = Profile(with_cell_names(profiler.record))
+        measurement.stop(cell.end)
+        profile = Profile(measurement.record())
+        advised(profile, options)
+        profile = Profile(with_cell_names(profile.record))
         if options.into:
             shell.user_ns[options.into] = profile
         _deliver(profile, destination, options.controls)
@@ -127,9 +120,9 @@ def _compile(shell: Any, line: str, text: str) -> _Cell:
     __tracebackhide__ = True
     blank_lines = text[: len(text) - len(text.lstrip())].count("\n")
     source = f"# %%gpuprof {line}".rstrip() + "\n" * (1 + blank_lines) + shell.transform_cell(text)
-    # The count has moved on in some versions of IPython, but the history ends with this cell.
+    # Some versions of IPython have raised `execution_count` by now, so the history is counted.
     number = len(shell.history_manager.input_hist_raw) - 1
-    # A kernel names the file after the text alone, so a second run would rename the first.
+    # Jupyter names the file by a hash of the text. The number keeps two runs of one cell apart.
     file = shell.compile.cache(source, number, raw_code=f"{source}# {number}")
     tree = shell.transform_ast(shell.compile.ast_parse(source, filename=file))
     end = Frame(file, tree.body[-1].lineno if tree.body else 1, None, None, None, "<module>")

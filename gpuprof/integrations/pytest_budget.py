@@ -7,9 +7,11 @@ from typing import NamedTuple, Self
 
 import pytest
 
+from ..capture.places import line_of
 from ..errors import NoGpuError
 from ..model import Apply
-from ..profiling.profiler import Device, Include, Profiler, _line_of
+from ..profiling.profiler import Profiler
+from ..profiling.settings import Device, Include
 
 _ROWS = 8
 
@@ -31,7 +33,7 @@ _PEAKS = {"peak_host_bytes": "peak_host_at", "peak_device_bytes": "peak_device_a
 
 
 class Budget(Profiler):
-    """Each limit is the most that the block may use. None is a time, so none is flaky.
+    """Each limit is the most that the block may use. No limit is a time, so none is flaky.
 
     Args:
         fallbacks: calls that a GPU run leaves to NumPy.
@@ -64,14 +66,14 @@ class Budget(Profiler):
     def __enter__(self) -> Self:
         __tracebackhide__ = True
         try:
-            self._start()
+            self.measurement.start()
         except NoGpuError as error:
             pytest.skip(f"this budget needs a GPU: {error}")
         return self
 
     def __exit__(self, *exception: object) -> None:
         __tracebackhide__ = True
-        self._stop(_line_of(sys._getframe(1)))
+        self.measurement.stop(line_of(sys._getframe(1)))
         if exception[0] is None and (complaints := list(self._complaints())):
             pytest.fail("\n".join(complaints))
 
@@ -79,11 +81,13 @@ class Budget(Profiler):
         raise TypeError("a budget is for a `with` block, and cannot decorate a function")
 
     def _complaints(self) -> Iterator[str]:
-        record = self._record_so_far()
+        record = self.measurement.snapshot()
         if not record.applies:
             yield "the budget checks nothing: no array op ran in this process"
             return
-        used_gpu = self._device == "gpu" or any(each.device != "cpu" for each in record.applies)
+        used_gpu = self.measurement.settings.device == "gpu" or any(
+            each.device != "cpu" for each in record.applies
+        )
         for name, limit in self._limits.items():
             measure = _MEASURES.get(name)
             if not used_gpu and (measure.needs_gpu if measure else name == "peak_device_bytes"):
@@ -107,8 +111,7 @@ def _overspending(
     for amount, apply in rows[:_ROWS]:
         reason = apply.fallback or apply.cause
         place = f"{os.path.basename(apply.file)}:{apply.line}"
-        yield f"  {amount:,} at {place}  {apply.op}  {apply.source}" + f"  ({reason})" * bool(
-            reason
-        )
+        line = f"  {amount:,} at {place}  {apply.op}  {apply.source}"
+        yield f"{line}  ({reason})" if reason else line
     if rows[_ROWS:]:
         yield f"  ... and {sum(amount for amount, _ in rows[_ROWS:]):,} at other places"

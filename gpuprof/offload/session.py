@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from ..capture.places import Frame
 from ..capture.recorder import recorder
 from ..capture.sites import Site
-from ..device.discovery import open_gpu
+from ..device.discovery import find_gpu, open_gpu
 from ..model import Check
 from ..ops import describe
 
@@ -20,20 +20,31 @@ class Offloading:
         self.users = 0
         self._dispatcher: Dispatcher | None = None
 
+    def prepare(self, eager: bool) -> str | None:
+        """Do the slow start-up work, and return why the run must be eager, if it must."""
+        gpu = find_gpu()
+        # `acquire` needs the dispatcher, and must not import while it holds the recorder's lock.
+        from . import dispatcher, guarding  # noqa: F401
+
+        eager_reason = guarding.why_eager(gpu, eager)
+        open_gpu()  # after the self-test, whose process may need the card to itself
+        return eager_reason
+
     def acquire(self, check: Check | None, strict: bool, eager_reason: str | None) -> None:
         from .dispatcher import Dispatcher
 
         if not self._dispatcher:
-            self._dispatcher = Dispatcher(open_gpu(), recorder.directory, check)
-            self._dispatcher.start(eager_reason)
-            recorder.take_device_use = self._dispatcher.take_use
-            recorder.after_import = self._dispatcher.guard.notice_import
+            dispatcher = Dispatcher(open_gpu(), recorder.directory, check)
+            dispatcher.start(eager_reason)
+            self._dispatcher, recorder.take_device_use = dispatcher, dispatcher.take_use
+            recorder.import_listeners.append(dispatcher.guard.notice_import)
         elif eager_reason:
             self._dispatcher.guard.go_eager(eager_reason)
         self.users += 1
         self._dispatcher.strict_users += strict
 
-    def bring_home(self, end: Frame | None) -> None:
+    def download_results(self, end: Frame | None) -> None:
+        """If the last GPU profile is ending, copy back what only the device holds."""
         if self._dispatcher and self.users == 1:
             site = end and Site(describe("read"), *end, None)
             self._dispatcher.bring_home(site)
@@ -47,7 +58,8 @@ class Offloading:
                 recorder.flush()
             finally:
                 dispatcher, self._dispatcher = self._dispatcher, None
-                recorder.take_device_use = recorder.after_import = None
+                recorder.take_device_use = None
+                recorder.import_listeners.remove(dispatcher.guard.notice_import)
                 dispatcher.stop()
 
 

@@ -30,20 +30,20 @@ class RunFailed(Exception):
         self.so_far = so_far
 
 
-def conduct(run: Run, repeat: int, card: AnyCard | None = None) -> ComparisonRecord:
-    """Check results in a pass that also warms the caches, then alternate the timed runs.
+def run_comparison(run: Run, repeat: int, card: AnyCard | None = None) -> ComparisonRecord:
+    """Check the GPU's results in a first run, which also warms the caches, then time both sides.
 
     An estimate is added if there is no GPU run, or if `card` asks for one.
     """
-    found = find_card(DEFAULT_CARD if card is None else card)  # refused before anything runs
-    record, is_whole = _measure(run, repeat)
-    if is_whole and is_estimable(record.cpu) and (record.gpu is None or card is not None):
+    found = find_card(DEFAULT_CARD if card is None else card)  # A bad card must not cost the runs.
+    record, has_finished = _measure(run, repeat)
+    if has_finished and is_estimable(record.cpu) and (record.gpu is None or card is not None):
         record.estimate = estimate(record.cpu, found)
     return record
 
 
 def _measure(run: Run, repeat: int) -> tuple[ComparisonRecord, bool]:
-    """Also return whether the CPU run reached its end."""
+    """Return the comparison, and whether the CPU run reached its end."""
     check, no_gpu_reason = None, None
     cpu: list[ProfileRecord] = []
     gpu: list[ProfileRecord] = []
@@ -108,7 +108,7 @@ def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Compa
 
     def run(which: Pass) -> tuple[ProfileRecord, Check | None]:
         profiler = Profiler(device="cpu" if which == "cpu" else "gpu")
-        profiler._check = Check() if which == "check" else None
+        profiler.measurement.check = Check() if which == "check" else None
         profiled = profiler(function)
         own_args, own_kwargs = _copy_arguments(args, kwargs)
         random.set_state(random_state)
@@ -119,9 +119,9 @@ def compare(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Compa
                 raise
             reason = f"it raised {type(error).__name__} under offload ({summarise(error)})"
             raise RunFailed(reason) from error
-        return profiler.record, profiler._check
+        return profiler.record, profiler.measurement.check
 
-    return Comparison(conduct(run, DEFAULT_REPEAT))
+    return Comparison(run_comparison(run, DEFAULT_REPEAT))
 
 
 def _copy_arguments(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:

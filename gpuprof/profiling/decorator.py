@@ -11,11 +11,11 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Steps = tuple[Callable[[bool], None], Callable[[], None]]
+StartAndStop = tuple[Callable[[bool], None], Callable[[], None]]
 
 
-class _Recording:
-    """The steps of one call."""
+class _ProfiledCall:
+    """One call of the function. A generator or coroutine enters it once for each step."""
 
     def __init__(self, start: Callable[[bool], None], stop: Callable[[], None]) -> None:
         self._start, self._stop = start, stop
@@ -41,33 +41,33 @@ def underlying(function: Any) -> Any:
     return inspect.unwrap(function)
 
 
-def wrap(function: Function, profile: object, begin: Callable[[], Steps]) -> Function:
-    """`begin` is asked, for each call, what starts and stops the recording of its steps."""
+def wrap(function: Function, profile: object, begin: Callable[[], StartAndStop]) -> Function:
+    """`begin` is called for each call, and returns the functions that start and stop recording."""
     if isinstance(function, classmethod | staticmethod):
         return cast(Function, type(function)(wrap(function.__func__, profile, begin)))
 
     def plain(*args: Any, **kwargs: Any) -> Any:
-        with _Recording(*begin()):
+        with _ProfiledCall(*begin()):
             return function(*args, **kwargs)
 
     def generator(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        return (yield from _stepped(function(*args, **kwargs), _Recording(*begin())))
+        return (yield from _stepped(function(*args, **kwargs), _ProfiledCall(*begin())))
 
     async def coroutine(*args: Any, **kwargs: Any) -> Any:
-        return await _stepped(function(*args, **kwargs), _Recording(*begin()))
+        return await _stepped(function(*args, **kwargs), _ProfiledCall(*begin()))
 
     async def async_generator(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        inner, recording = function(*args, **kwargs), _Recording(*begin())
+        inner, call = function(*args, **kwargs), _ProfiledCall(*begin())
         step = inner.asend(None)
         while True:
             try:
-                yielded = [await _stepped(step, recording)]
+                yielded = [await _stepped(step, call)]
             except StopAsyncIteration:
                 return
             try:
                 step = inner.asend((yield yielded.pop()))
             except GeneratorExit:
-                await _stepped(inner.aclose(), recording)
+                await _stepped(inner.aclose(), call)
                 raise
             except BaseException as error:  # noqa: BLE001  it is the inner generator's to handle
                 step = inner.athrow(error)
@@ -93,11 +93,14 @@ def wrap(function: Function, profile: object, begin: Callable[[], Steps]) -> Fun
 
 
 @types.coroutine
-def _stepped(inner: Any, recording: _Recording) -> Generator[Any, Any, Any]:
-    """Delegate as `yield from` does. Values pass through lists, so that none is kept alive."""
+def _stepped(inner: Any, call: _ProfiledCall) -> Generator[Any, Any, Any]:
+    """Do what `yield from inner` does, and record only while `inner` runs.
+
+    Values pass through lists, because a variable would keep them alive until the next step.
+    """
     resume, received = inner.send, [None]
     while True:
-        with recording:
+        with call:
             try:
                 yielded = [resume(received.pop())]
             except StopIteration as finished:
@@ -105,7 +108,7 @@ def _stepped(inner: Any, recording: _Recording) -> Generator[Any, Any, Any]:
         try:
             resume, received = inner.send, [(yield yielded.pop())]
         except GeneratorExit:
-            with recording:
+            with call:
                 inner.close()
             raise
         except BaseException as error:  # noqa: BLE001  it is the inner generator's to handle

@@ -124,7 +124,7 @@ def _offload() -> Finding:
     import numpy as np
 
     matrix, profiler = np.eye(8) + 1, Profiler(device="gpu")
-    profiler._check = check = Check()
+    profiler.measurement.check = check = Check()
     with profiler:
         # As text, because only the user's code is offloaded, and this file is ours.
         eval("np.fft.fft(np.linalg.inv(x @ x) + 1).sum()", {"np": np, "x": matrix})

@@ -5,7 +5,7 @@ import json
 import os
 from pathlib import Path
 
-from ..analysis.estimate import prediction as model
+from ..analysis.estimate import prediction
 from ..analysis.estimate.cards import CARDS, DEFAULT_CARD
 from ..device.discovery import summarise
 from ..errors import GpuprofError, ProfileFileError
@@ -35,10 +35,10 @@ def estimate(result: Profile | Comparison | AnyPath, card: AnyCard | None = None
     record = (result if isinstance(result, Profile | Comparison) else load(result)).record
     if isinstance(record, ProfileRecord):
         record = ComparisonRecord(cpu=record, gpu=None, no_gpu_reason=_ONLY_A_PROFILE)
-    if not model.is_estimable(record.cpu):
+    if not prediction.is_estimable(record.cpu):
         name = record.cpu.name or "this profile"
         raise GpuprofError(f"cannot estimate from {name}: that run used the GPU already")
-    return Comparison(dataclasses.replace(record, estimate=model.estimate(record.cpu, found)))
+    return Comparison(dataclasses.replace(record, estimate=prediction.estimate(record.cpu, found)))
 
 
 def calibrate(path: AnyPath | None = None) -> Card:
@@ -100,7 +100,7 @@ def _decode(content: bytes) -> Card:
 
 
 def _problem(card: Card) -> str | None:
-    """The limits also catch a figure that was given in microseconds, or in GB/s."""
+    """Say what is wrong with a card. The limits catch figures given in microseconds or GB/s."""
     for name, figure in card.figures.items():
         if name in ("launch_s", "copy_s"):
             if not 0 < figure.value < 1:

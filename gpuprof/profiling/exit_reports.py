@@ -1,28 +1,31 @@
 """Prints profiles when the program ends, and then their sum."""
 
 import atexit
+import dataclasses
+import functools
 import os
 import sys
 from pathlib import Path
-from typing import Generic, TextIO, TypeVar
+from typing import TextIO
 
 from ..errors import GpuprofError
 from ..results.formats import require_writable
 from ..results.profiles import Profile
+from .measurement import Measurement
+from .settings import Settings
 
 Destination = bool | str | os.PathLike[str] | TextIO
-Sum = TypeVar("Sum", bound=Profile)
 
 
-class ExitReports(Generic[Sum]):
-    """`everything` records whenever one of the others does, so nested ones count once in it."""
-
-    def __init__(self, everything: Sum) -> None:
-        self.everything = everything
-        self._reports: list[tuple[Profile, bool | Path | TextIO]] = []
+class ExitReports:
+    def __init__(self) -> None:
+        # It runs whenever one of the others does, so nested ones count once in it. It has no name,
+        # because a profile with a name becomes a region of any profile around it.
+        self._sum = Measurement(Settings())
+        self._reports: list[tuple[Measurement, bool | Path | TextIO]] = []
         self._process = os.getpid()
 
-    def add(self, profile: Profile, destination: Destination) -> None:
+    def add(self, measurement: Measurement, destination: Destination) -> None:
         if isinstance(destination, str | os.PathLike):
             require_writable(destination)
             destination = Path(destination).absolute()  # the program may change its folder
@@ -30,26 +33,32 @@ class ExitReports(Generic[Sum]):
             raise TypeError(f"at_exit must be True, a path or a stream, not {destination!r}")
         if not self._reports:
             atexit.register(self._deliver)
-        self._reports.append((profile, destination))
+        measurement.sum = self._sum
+        self._reports.append((measurement, destination))
 
     def _deliver(self) -> None:
         if os.getpid() != self._process:
             return
-        reports = [(profile, where) for profile, where in self._reports if profile.totals.wall_s]
+        reports = [(each.record(), where) for each, where in self._reports]
+        reports = [(record, where) for record, where in reports if record.totals.wall_s]
         printed = [where for _, where in reports if not isinstance(where, Path)]
         if len(reports) > 1 and printed:
-            reports.append((self.everything, printed[-1]))
-        for profile, where in reports:
+            total = dataclasses.replace(self._sum.record(), name="Sum of all profiles")
+            reports.append((total, printed[-1]))
+        for record, where in reports:
+            profile = Profile(record)
             try:
                 if isinstance(where, Path):
                     profile.save(where)
                 else:
-                    print(
-                        f"\n{profile}",
-                        file=sys.stdout if isinstance(where, bool) else where,
-                        flush=True,
-                    )
+                    stream = sys.stdout if isinstance(where, bool) else where
+                    print(f"\n{profile}", file=stream, flush=True)
             except BrokenPipeError:  # the reader has seen enough
                 continue
             except (GpuprofError, OSError, ValueError) as error:
                 print(f"gpuprof: cannot report on {profile.name}: {error}", file=sys.stderr)
+
+
+@functools.cache
+def exit_reports() -> ExitReports:
+    return ExitReports()

@@ -7,7 +7,7 @@ from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
 
 from ..capture import _core
-from ..capture.accounts import totals_since
+from ..capture.accounts import totals_between
 from ..capture.recorder import paused, recorder
 from ..capture.sites import region_number
 from . import decorator
@@ -19,24 +19,24 @@ def is_switched_off() -> bool:
     return os.environ.get("GPUPROF") == "0"
 
 
-class _Stay(NamedTuple):
+class _OpenRegion(NamedTuple):
     owner: object
     path: tuple[str, ...]
     began: _core.Accounts | None  # None if the thread is in a region of this name already
     calls: int
 
 
-# Context variables, so that each thread and each asyncio task has its own.
-_stays: ContextVar[tuple[_Stay, ...]] = ContextVar("gpuprof regions", default=())
+# These are context variables, so that each thread and each asyncio task has its own.
+_open_regions: ContextVar[tuple[_OpenRegion, ...]] = ContextVar("gpuprof regions", default=())
 _number: ContextVar[int] = ContextVar("gpuprof region")
 
 
 def current_path() -> tuple[str, ...]:
-    return stays[-1].path if (stays := _stays.get()) else ()
+    return entries[-1].path if (entries := _open_regions.get()) else ()
 
 
-def _set_stays(stays: tuple[_Stay, ...]) -> None:
-    _stays.set(stays)
+def _set_open_regions(entries: tuple[_OpenRegion, ...]) -> None:
+    _open_regions.set(entries)
     _number.set(region_number(current_path()))
     _core.set_region_variable(_number)
 
@@ -45,23 +45,23 @@ def enter(owner: object, name: str, is_new_call: bool = True) -> None:
     with paused:
         path = current_path()
         began = None if name in path else _core.read_accounts()
-        stay = _Stay(owner, (*path, name) if began else path, began, is_new_call)
-        _set_stays((*_stays.get(), stay))
+        entry = _OpenRegion(owner, (*path, name) if began else path, began, is_new_call)
+        _set_open_regions((*_open_regions.get(), entry))
 
 
 def leave(owner: object) -> None:
-    """Generators may leave in any order, or on another thread, which does nothing."""
+    """Generators may leave their regions in any order. Leaving on another thread does nothing."""
     with paused:
-        stays = _stays.get()
-        if not (stay := next((each for each in reversed(stays) if each.owner is owner), None)):
+        entries = _open_regions.get()
+        if not (entry := next((each for each in reversed(entries) if each.owner is owner), None)):
             return
-        _set_stays(tuple(each for each in stays if each is not stay))
-        if stay.began and recorder.tallies:
-            totals = totals_since(stay.began)
-            totals.calls = int(stay.calls)
+        _set_open_regions(tuple(each for each in entries if each is not entry))
+        if entry.began and recorder.tallies:
+            totals = totals_between(entry.began, _core.read_accounts())
+            totals.calls = int(entry.calls)
             with recorder.lock:
                 for tally in recorder.tallies:
-                    tally.add_region(stay.path, totals)
+                    tally.add_region(entry.path, totals)
 
 
 class region:
@@ -90,5 +90,5 @@ class region:
         decorator.underlying(function)  # refuses what is not a function
         if self._is_off:
             return function
-        steps = functools.partial(enter, self, self.name), functools.partial(leave, self)
-        return decorator.wrap(function, None, lambda: steps)
+        start_and_stop = functools.partial(enter, self, self.name), functools.partial(leave, self)
+        return decorator.wrap(function, None, lambda: start_and_stop)

@@ -17,8 +17,8 @@ from . import _signals
 _set_handler, _get_handler, _exit = _signal.signal, _signal.getsignal, os._exit
 
 
-class SuddenEnds:
-    """Our handler stands in for SIGTERM's default only, and the program sees the default."""
+class ExitGuard:
+    """Our SIGTERM handler is in place only while the program has none, and is hidden from it."""
 
     def __init__(self) -> None:
         self._save: Callable[[], object] | None = None
@@ -28,11 +28,11 @@ class SuddenEnds:
         self.is_terminated = self.is_ending = False
 
     def watch(self, save: Callable[[], object]) -> None:
-        """Call `save` before such an end of this process. A forked child must ask again."""
+        """Call `save` before this process ends abruptly. A forked child must ask again."""
         self._saving, self._saver = threading.Lock(), None
         self.is_terminated = self.is_ending = False
         self._save, self._process = save, os.getpid()
-        # `signal.signal` looks these up at each call, and pickle wants one `_exit` in both places.
+        # `signal.signal` calls these two. `_exit` must be the same in both modules, for pickle.
         _signal.signal, _signal.getsignal = _set_programs_handler, _get_programs_handler
         os._exit = sys.modules[os.name]._exit = _save_and_exit  # type: ignore[attr-defined]
         if _get_programs_handler(signal.SIGTERM) == _signal.SIG_DFL:
@@ -40,7 +40,7 @@ class SuddenEnds:
                 _set_programs_handler(signal.SIGTERM, _signal.SIG_DFL)
 
     def forget(self) -> None:
-        """There is nothing more to save."""
+        """Stop watching, because the profile has been delivered."""
         self._save = None
         if _get_handler(signal.SIGTERM) is _on_sigterm:
             with contextlib.suppress(ValueError):
@@ -65,7 +65,7 @@ class SuddenEnds:
                 self.terminate()
 
     def save(self) -> None:
-        """Save once. A pool signals its workers just when they begin to leave by themselves."""
+        """Save at most once, undisturbed: a pool sends SIGTERM to workers that are exiting."""
         if self.is_watching and self._saver != threading.get_ident():
             with self.postponed():
                 self._save_once()
@@ -75,7 +75,7 @@ class SuddenEnds:
         _signals.begin_saving()
         if not self.is_watching:
             _signals.die()
-        if self._saving.acquire(blocking=False):  # or else its holder comes back here
+        if self._saving.acquire(blocking=False):  # Otherwise `postponed` calls this again.
             try:
                 self._save_once()
             finally:
@@ -93,12 +93,16 @@ class SuddenEnds:
                 self._save = None
 
 
-sudden_ends = SuddenEnds()
+exit_guard = ExitGuard()
 
 
 @contextlib.contextmanager
 def _programs_handlers_held() -> Iterator[None]:
-    """Blocking the signals would not do: another thread would take them, for Python to handle."""
+    """Run the program's handlers for SIGINT and SIGTERM only after this block.
+
+    Blocking the signals would not do: another thread would get them, and Python would still run
+    the handlers.
+    """
     held: list[int] = []
     handlers = {}
     for number in signal.SIGINT, signal.SIGTERM:
@@ -115,7 +119,7 @@ def _programs_handlers_held() -> Iterator[None]:
 
 
 def _on_sigterm(number: int, frame: object) -> None:
-    sudden_ends.terminate()
+    exit_guard.terminate()
 
 
 def _as_the_program_sees(handler: Any) -> Any:
@@ -130,10 +134,10 @@ def _get_programs_handler(number: int, /) -> Any:
 @functools.wraps(_set_handler)
 def _set_programs_handler(number: int, handler: Any, /) -> Any:
     is_default = number == signal.SIGTERM and handler == _signal.SIG_DFL
-    if not is_default or not sudden_ends.is_watching:
+    if not is_default or not exit_guard.is_watching:
         return _as_the_program_sees(_set_handler(number, handler))
     previous = _set_handler(number, _on_sigterm)
-    _signals.guard(sudden_ends.terminate)
+    _signals.guard(exit_guard.terminate)
     return _as_the_program_sees(previous)
 
 
@@ -142,6 +146,6 @@ def _save_and_exit(status: int) -> NoReturn:
     if not hasattr(status, "__index__"):
         _exit(status)  # raises, and the program goes on
     try:
-        sudden_ends.save()
+        exit_guard.save()
     finally:
         _exit(status)

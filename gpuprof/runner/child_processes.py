@@ -20,9 +20,10 @@ from typing import Any
 from ..capture.recorder import is_imported, namespace_of, paused, recorder
 from ..model import ProfileRecord, codec, files
 from ..model.processes import Process
-from ..profiling.profiler import Profiler
+from ..profiling.measurement import Measurement
+from ..profiling.settings import Settings
 from . import process_record
-from .abrupt_exits import sudden_ends
+from .abrupt_exits import exit_guard
 from .module_clashes import forget_modules_shadowed_by
 from .shipped_code import restore_files
 
@@ -47,13 +48,17 @@ _PACKAGE_PARENT = str(Path(__file__).resolve().parents[2])
 
 @dataclasses.dataclass(frozen=True)
 class _Plan:
+    """What a child needs to know. It is plain data, since the child may lack gpuprof."""
+
     folder: str
-    options: dict[str, Any]
+    settings: dict[str, Any]
     import_path: list[str]
     search_folder: str  # the program's
 
 
-class _Stowaway:
+class _Starter:
+    """Unpickling it starts a profile. It travels with the data that prepares a spawned child."""
+
     def __init__(self, plan: _Plan) -> None:
         self._plan = plan
 
@@ -61,63 +66,54 @@ class _Stowaway:
         return exec, (_BOOTSTRAP, {"plan": dataclasses.asdict(self._plan)})
 
 
-class Family:
-    """A companion of the recorder, which tells it of imports."""
+class ChildProcesses:
+    """Makes each child of this process profile itself, and gathers what they leave."""
 
     def __init__(self, plan: _Plan, is_root: bool) -> None:
         self._plan = plan
         self._root = os.getpid() if is_root else None
         self._unhooked = set(_SPAWNERS)
         self._is_following = True
-        self._unable = 0  # children for which there was no folder
+        self._without_a_folder = 0  # how many children had nowhere to leave a profile
         self.has_children = False
-        recorder.companions.append(self)
-        self.hook_imported_modules()
+        recorder.import_listeners.append(self._hook_spawner)
+        for name in _SPAWNERS:
+            self._hook_spawner(name)
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(before=self._before_fork, after_in_child=self._after_fork)
 
     @classmethod
-    def of(cls, profiler: Profiler, search_folder: str) -> "Family":
+    def follow(cls, measurement: Measurement, search_folder: str) -> "ChildProcesses":
         """Children are watched, and never offloaded: a forked one could not use CUDA."""
         cached, temporary = tempfile.tempdir, os.curdir
         with contextlib.suppress(OSError):
             temporary = tempfile.gettempdir()
         tempfile.tempdir = cached  # the program may yet set TMPDIR
         folder = os.path.abspath(os.path.join(temporary, f"gpuprof-{os.urandom(8).hex()}"))
-        options = {
-            "include": list(map(str, profiler._included)),
-            "sync": profiler._sync,
-            "nvtx": profiler._nvtx,
-            "trace": profiler._tally.is_tracing,
-        }
+        settings = dataclasses.asdict(measurement.settings.without_offload())
+        settings["include"] = list(measurement.included)
         import_path = [*sys.path[not sys.flags.safe_path :], _PACKAGE_PARENT]
-        return cls(_Plan(folder, options, import_path, search_folder), is_root=True)
-
-    # ---- the recorder's calls ----
-
-    def start(self) -> None: ...
-    def stop(self) -> None: ...
-    def take_use(self) -> None: ...
-
-    def wants(self, module: str) -> bool:
-        return module in self._unhooked
-
-    def hook_imported_modules(self) -> None:
-        for name in [name for name in self._unhooked if is_imported(name)]:
-            self._unhooked.remove(name)
-            namespace = namespace_of(name)
-            if original := namespace.get("get_preparation_data"):
-                namespace["get_preparation_data"] = self._with_stowaway(original)
+        return cls(_Plan(folder, settings, import_path, search_folder), is_root=True)
 
     # ---- in a parent ----
 
-    def _with_stowaway(self, original: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
+    def _hook_spawner(self, module: str) -> None:
+        if module not in self._unhooked:
+            return
+        with recorder.lock:
+            if module in self._unhooked and is_imported(module):
+                self._unhooked.remove(module)
+                namespace = namespace_of(module)
+                if original := namespace.get("get_preparation_data"):
+                    namespace["get_preparation_data"] = self._with_starter(original)
+
+    def _with_starter(self, original: Callable[..., dict[str, Any]]) -> Callable[..., Any]:
         @functools.wraps(original)
         def get_preparation_data(*args: Any, **kwargs: Any) -> dict[str, Any]:
             data = original(*args, **kwargs)
             if self._is_following:
                 self._expect_child()
-                data["gpuprof"] = _Stowaway(self._plan)
+                data["gpuprof"] = _Starter(self._plan)
             return data
 
         return get_preparation_data
@@ -127,7 +123,7 @@ class Family:
             self._expect_child()
 
     def _follows_this_fork(self) -> bool:
-        """Not those of our own self-tests, nor one that only prepares to run another program."""
+        """Our own self-tests fork too, and so does `subprocess`. Neither is followed."""
         forker = sys._getframe(1).f_back
         module = str(forker.f_globals.get("__name__")) if forker else ""
         return self._is_following and module.partition(".")[0] not in ("gpuprof", "subprocess")
@@ -138,16 +134,16 @@ class Family:
             try:
                 Path(self._plan.folder).mkdir(mode=0o700, exist_ok=True)
             except OSError:
-                self._unable += 1
+                self._without_a_folder += 1
 
     def gather(self, patience_s: float = 0.0) -> list[ProfileRecord | Process]:
-        """Return each child's profile or, if it left none, just its name. Follow no more."""
+        """Stop following, and return each child's profile or, if it left none, its name."""
         self._is_following = False
         folder, deadline = Path(self._plan.folder), time.monotonic() + patience_s
         try:
             while time.monotonic() < deadline and not all(map(os.path.getsize, _reports(folder))):
                 time.sleep(0.02)
-            unable = [Process(name="unknown", role="child")] * self._unable
+            unable = [Process(name="unknown", role="child")] * self._without_a_folder
             found = [*map(_read, _reports(folder)), *unable]
             restore_files(each for each in found if isinstance(each, ProfileRecord))
             return found
@@ -163,26 +159,25 @@ class Family:
     def profile_this_child(self) -> None:
         """A forked child leaves its parent's profile running, and starts one more."""
         path = Path(self._plan.folder, f"{os.getpid()}-{os.urandom(4).hex()}.json")
-        options = dict(self._plan.options)
-        included = [Path(each) for each in options.pop("include") if os.path.exists(each)]
-        profiler = Profiler(include=included, **options)
-        profiler._start()
+        included = filter(os.path.exists, self._plan.settings["include"])
+        measurement = Measurement(Settings.among(self._plan.settings, include=included))
+        measurement.start()
 
         def save() -> None:
-            record = process_record.of_child(process_record.finish(profiler))
+            record = process_record.of_child(measurement.finish())
             with contextlib.suppress(OSError):  # the parent has reported already
                 files.write(path, process_record.as_text(record))
 
         with paused:
-            atexit.register(sudden_ends.save)
-            sudden_ends.watch(save)
+            atexit.register(exit_guard.save)
+            exit_guard.watch(save)
             with contextlib.suppress(OSError):
                 path.touch()
 
 
 def join(plan: dict[str, Any]) -> None:
-    """Begin in a new interpreter, before it imports the program."""
-    Family(_Plan(**plan), is_root=False).profile_this_child()
+    """Start the profile in a spawned child, before it imports the program."""
+    ChildProcesses(_Plan(**plan), is_root=False).profile_this_child()
     forget_modules_shadowed_by(plan["search_folder"])
 
 

@@ -1,7 +1,6 @@
 """Profiles a program in fresh processes: `run` and `compare_script`."""
 
 import contextlib
-import dataclasses
 import json
 import os
 import signal
@@ -10,18 +9,18 @@ import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .. import errors
 from ..model import Check, ProfileRecord, codec
-from ..profiling.compare import DEFAULT_REPEAT, Pass, RunFailed, conduct
+from ..profiling.compare import DEFAULT_REPEAT, Pass, RunFailed, run_comparison
 from ..profiling.estimate import AnyCard
-from ..profiling.profiler import Device
+from ..profiling.settings import Device, Settings
 from ..results.comparison import Comparison
 from ..results.profiles import Profile
 from ..results.result import AnyPath
 from . import _signals, ranks
-from .program import Program, new_profiler
+from .program import Program, ProgramRun
 from .stdin_replay import InputReplay
 
 # The child must import this very gpuprof, not one that happens to lie in the working directory.
@@ -55,7 +54,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 def stop_on_signals() -> None:
-    """For a command: SIGTERM interrupts as Ctrl-C does, and the process dies of it at its exit."""
+    """Make SIGTERM raise KeyboardInterrupt too, and die of either signal when the process exits."""
 
     def interrupt(number: int, frame: object) -> None:
         _signals.die_at_exit(number)
@@ -70,14 +69,14 @@ class _Finished(NamedTuple):
     exit_code: int
     record: ProfileRecord | None
     check: Check | None
-    last_words: str  # on standard error, when that was hidden
+    last_error_line: str  # in brackets; empty unless standard error was hidden
     was_interrupted: bool
 
     def failure(self) -> str | None:
         if self.exit_code < 0:
             return f"was killed by a signal ({signal.strsignal(-self.exit_code)})"
         if self.exit_code:
-            return f"ended with exit code {self.exit_code}{self.last_words}"
+            return f"ended with exit code {self.exit_code}{self.last_error_line}"
         return None if self.record else "left without a profile, perhaps by os.exec"
 
     def shell_code(self) -> int:
@@ -85,22 +84,22 @@ class _Finished(NamedTuple):
 
 
 def _run_once(
-    program: Program, options: dict[str, Any], checked: bool, stdin: int | None, shown: bool
+    program: Program, settings: Settings, checked: bool, stdin: int | None, shown: bool
 ) -> _Finished:
-    job = {"program": dataclasses.asdict(program), "options": options, "checked": checked}
+    job = {"program": vars(program), "settings": vars(settings), "checked": checked}
     flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
     with tempfile.TemporaryDirectory(prefix="gpuprof-") as folder:
-        mailbox, log = Path(folder, "job.json"), Path(folder, "stderr")
-        mailbox.write_text(json.dumps(job, default=os.fspath))
+        job_file, log = Path(folder, "job.json"), Path(folder, "stderr")
+        job_file.write_text(json.dumps(job, default=os.fspath))
         with log.open("wb") as hidden:
             child = subprocess.Popen(
-                [sys.executable, *flags, "-c", _BOOTSTRAP, mailbox, _PACKAGE_PARENT],
+                [sys.executable, *flags, "-c", _BOOTSTRAP, job_file, _PACKAGE_PARENT],
                 stdin=stdin,
                 stdout=None if shown else subprocess.DEVNULL,
                 stderr=None if shown else hidden,
             )
         was_interrupted = _wait(child)
-        answer = json.loads(mailbox.read_text() or "{}")  # still the job, if the child died
+        answer = json.loads(job_file.read_text() or "{}")  # still the job, if the child died
         lines = log.read_text(errors="replace").strip().splitlines()
     if "error" in answer:
         raise getattr(errors, answer["error"], errors.GpuprofError)(answer["message"])
@@ -131,7 +130,8 @@ def _wait(child: "subprocess.Popen[bytes]") -> bool:
     return False
 
 
-def _program(target: AnyPath, args: Sequence[AnyPath], module: bool) -> Program:
+def _program(target: AnyPath, args: Sequence[AnyPath], module: bool, settings: Settings) -> Program:
+    """Refuse whatever can be refused before a process is started."""
     if isinstance(args, str):
         raise TypeError("args is a list of arguments, not one string")
     program = Program(os.fspath(target), [os.fspath(arg) for arg in args], module)
@@ -140,6 +140,7 @@ def _program(target: AnyPath, args: Sequence[AnyPath], module: bool) -> Program:
         raise errors.GpuprofError(
             f"cannot run {target} in fresh processes: it is not a regular file"
         )
+    ProgramRun(program, settings)  # raises if `include` names something that does not exist
     return program
 
 
@@ -161,18 +162,9 @@ def run(
     The processes that it starts are profiled too. Raises ScriptFailed if it does not end with exit
     code 0. That, and the KeyboardInterrupt after Ctrl-C, hold the profile as `result`.
     """
-    program = _program(script, args, module)
-    options: dict[str, Any] = {
-        "include": include,
-        "device": device,
-        "sync": sync,
-        "nvtx": nvtx,
-        "strict": strict,
-        "eager": eager,
-        "trace": trace,
-    }
-    new_profiler(program, **options)  # refuses bad options before anything runs
-    finished = _run_once(program, options, checked=False, stdin=None, shown=True)
+    settings = Settings.among(locals())
+    program = _program(script, args, module, settings)
+    finished = _run_once(program, settings, checked=False, stdin=None, shown=True)
     profile = Profile(finished.record) if finished.record else None
     if finished.was_interrupted:
         raise Interrupted(f"{program.name} was interrupted", profile)
@@ -202,10 +194,10 @@ def compare_script(
     is going on, and `each_run` the number of each later run that shows no output.
     Raises ScriptFailed if any run does not end with exit code 0.
     """
+    on_gpu = Settings.among(locals(), device="gpu")
     if repeat < 1:
         raise ValueError(f"repeat must be 1 or more, not {repeat}")
-    program = _program(script, args, module)
-    new_profiler(program, include)  # refuses bad options before anything runs
+    program = _program(script, args, module, on_gpu)
     if ranks.current():
         raise errors.GpuprofError(
             "cannot compare one rank of a parallel job, which starts only once: profile the job "
@@ -214,32 +206,33 @@ def compare_script(
     replay = None if os.isatty(0) else InputReplay()
     passes: list[Pass] = []
     failures: list[tuple[Pass, _Finished]] = []
-    whole: dict[Pass, ProfileRecord] = {}
+    completed: dict[Pass, ProfileRecord] = {}
 
     def run_pass(which: Pass) -> tuple[ProfileRecord, Check | None]:
         shown = which == "cpu" and "cpu" not in passes
         passes.append(which)
-        if "check" in whole and not shown:
+        if "check" in completed and not shown:
             each_run(len(passes), 2 * repeat + 1)
-        stdin = (
-            replay.open_pipe() if replay else None if shown else os.open(os.devnull, os.O_RDONLY)
-        )
+        stdin = None  # Only the run whose output is shown may read the terminal.
+        if replay:
+            stdin = replay.open_pipe()
+        elif not shown:
+            stdin = os.open(os.devnull, os.O_RDONLY)
         try:
-            options: dict[str, Any] = {"include": include, "trace": trace}
-            if which != "cpu":
-                options |= {"device": "gpu", "strict": strict, "eager": eager}
-            finished = _run_once(program, options, which == "check", stdin, shown)
+            settings = on_gpu.without_offload() if which == "cpu" else on_gpu
+            finished = _run_once(program, settings, which == "check", stdin, shown)
         finally:
             if stdin is not None:
                 os.close(stdin)
         if finished.was_interrupted:
-            record = whole.get("cpu") or finished.record
-            shown_run = "a whole run on the CPU" if "cpu" in whole else "its last run, up to there"
-            raise Interrupted(
-                f"{program.name} was interrupted"
-                + f", so the report is of {shown_run}" * bool(record),
-                Profile(record) if record else None,
+            record = completed.get("cpu") or finished.record
+            shown_run = (
+                "a whole run on the CPU" if "cpu" in completed else "its last run, up to there"
             )
+            message = f"{program.name} was interrupted"
+            if record:
+                raise Interrupted(f"{message}, so the report is of {shown_run}", Profile(record))
+            raise Interrupted(message, None)
         if finished.failure() or not finished.record:
             failures.append((which, finished))
             side = "on the CPU" if which == "cpu" else "under offload"
@@ -249,11 +242,11 @@ def compare_script(
                 f"{program.name} runs {2 * repeat + 1} times, each in a fresh process: side "
                 "effects repeat, piped input is replayed, and its output is shown once"
             )
-        whole[which] = finished.record
+        completed[which] = finished.record
         return finished.record, finished.check
 
     def report_gpu_if_only_it_works() -> None:
-        if failures and "check" in whole and "cpu" not in whole:
+        if failures and "check" in completed and "cpu" not in completed:
             crash = failures[0][1]
             with contextlib.suppress(RunFailed):
                 profile = Profile(run_pass("gpu")[0])
@@ -262,7 +255,7 @@ def compare_script(
                 raise ScriptFailed(message, crash.shell_code(), profile) from None
 
     try:
-        comparison = Comparison(conduct(run_pass, repeat, card))
+        comparison = Comparison(run_comparison(run_pass, repeat, card))
     except errors.GpuprofError:
         report_gpu_if_only_it_works()
         raise

@@ -7,7 +7,7 @@ from ..capture.recorder import paused
 
 
 def forget_modules_shadowed_by(folder: str) -> None:
-    """The program's own html.py must win, as it would if we had not imported the library's."""
+    """If the program has its own html.py, say, it must get that, and not the one we imported."""
     packages = {name.partition(".")[0] for name in sys.modules} - {"gpuprof", "__main__"}
     with paused:
         for package in packages:

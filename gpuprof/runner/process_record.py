@@ -1,27 +1,12 @@
-"""Takes the record of one process among several."""
+"""Labels the record of one process among several."""
 
 import json
 import os
 import platform
 import sys
 
-from ..device.ceilings import with_ceilings
 from ..model import ProfileRecord, codec
 from ..model.processes import Process, Role, labelled
-from ..profiling.profiler import Profiler
-
-
-def finish(profiler: Profiler) -> ProfileRecord:
-    """Stop it, from any thread, if it still runs."""
-    profiler._finish()
-    return snapshot(profiler)
-
-
-def snapshot(profiler: Profiler) -> ProfileRecord:
-    """No ceiling is measured: with others running, it would be too low, and kept for good."""
-    record = profiler._record_so_far()
-    record.environment = with_ceilings(record.environment, False)
-    return record
 
 
 def this_process(name: str, role: Role) -> Process:
@@ -29,7 +14,7 @@ def this_process(name: str, role: Role) -> Process:
 
 
 def of_child(record: ProfileRecord) -> ProfileRecord:
-    """A child of a plain `os.fork` has only its parent's name."""
+    """Label it with multiprocessing's name for this process, or else with its pid."""
     module = sys.modules.get("multiprocessing.process")
     current = module.current_process() if module else None
     has_name = current and current.name != "MainProcess"

@@ -3,7 +3,6 @@
 import atexit
 import builtins
 import contextlib
-import functools
 import importlib.machinery
 import io
 import os
@@ -15,18 +14,21 @@ import threading
 import types
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from ..capture import user_code
 from ..capture.recorder import paused
 from ..errors import GpuprofError, UnsupportedError
+from ..model import ProfileRecord
 from ..model.processes import labelled, with_children
-from ..profiling.profiler import Profiler
+from ..profiling.measurement import Measurement
+from ..profiling.settings import Settings
+from ..results.profiles import Profile
 from . import _signals, process_record, ranks
-from .abrupt_exits import sudden_ends
-from .child_processes import Family
+from .abrupt_exits import exit_guard
+from .child_processes import ChildProcesses
 from .module_clashes import forget_modules_shadowed_by
 
 
@@ -51,7 +53,7 @@ class Program:
             raise GpuprofError(f"cannot run {self.target}: permission denied")
 
     def search_folder(self) -> str:
-        """What `python` puts first on `sys.path`."""
+        """Return what `python` would put first on `sys.path`."""
         if self.is_module:
             return os.getcwd()
         path = os.path.realpath(self.target)
@@ -71,90 +73,101 @@ def _first_on_path(folder: str) -> Iterator[None]:
         sys.path.remove(folder)
 
 
-def new_profiler(program: Program, include: Sequence[str], **options: Any) -> Profiler:
-    with _first_on_path(program.search_folder()):
-        own = user_code.package_of(program.target) if program.is_module else [program.target]
-        return Profiler(include=[*include, *map(Path, own)], name=program.name, **options)
+class ProgramRun:
+    """One run of a program in this very process. Making one raises if the settings are bad."""
 
+    def __init__(self, program: Program, settings: Settings) -> None:
+        self._program = program
+        with _first_on_path(program.search_folder()):
+            own = user_code.package_of(program.target) if program.is_module else [program.target]
+            include = (*settings.include, *map(Path, own))
+            self.measurement = Measurement(replace(settings, include=include), program.name)
+        self._record_of_all: ProfileRecord | None = None  # if there were several processes
+        self._has_concluded = False
 
-def execute(
-    program: Program, profiler: Profiler, deliver: Callable[[], object]
-) -> BaseException | None:
-    """Become the program, and return what ended it, if anything did. It cannot be undone.
+    def profile(self) -> Profile:
+        """After `execute`, it holds the program's other processes too."""
+        return Profile(self._record_of_all or self.measurement.record())
 
-    An uncaught exception's traceback is printed here, as Python would print it. The profile then
-    holds the program's other processes too. If SIGTERM or `os._exit` ends this one before
-    `as_exit` is called, `deliver` is called first.
-    """
-    process, folder, rank = os.getpid(), program.search_folder(), ranks.current()
-    main = types.ModuleType("__main__")
-    vars(main)["__builtins__"] = builtins
-    profiler._start()  # first: if it refuses, nothing has been touched
-    with paused:
-        family = Family.of(profiler, folder)
+    def execute(self, deliver: Callable[[], object]) -> BaseException | None:
+        """Become the program, and return what ended it, if anything did. It cannot be undone.
 
-    @functools.cache
-    def conclude() -> None:
-        _conclude(profiler, family, rank)
+        An uncaught exception's traceback is printed here, as Python would print it. If SIGTERM or
+        `os._exit` ends the process before `as_exit` is called, `deliver` is called first.
+        """
+        program = self._program
+        process, folder, rank = os.getpid(), program.search_folder(), ranks.current()
+        main = types.ModuleType("__main__")
+        vars(main)["__builtins__"] = builtins
+        self.measurement.start()  # It comes first, so that nothing has been touched if it raises.
+        with paused:
+            children = ChildProcesses.follow(self.measurement, folder)
 
-    def conclude_and_deliver() -> None:
-        conclude()
-        deliver()
+        def conclude_and_deliver() -> None:
+            self._conclude(children, rank)
+            deliver()
 
-    sudden_ends.watch(conclude_and_deliver)
-    try:
-        sys.argv[:] = ["-m" if program.is_module else program.target, *program.args]
-        if not sys.flags.safe_path:
-            sys.path[0] = folder
-            forget_modules_shadowed_by(folder)
-        sys.modules["__main__"] = main
-        ending = _run_as_main(program, main)
-        if os.getpid() != process:  # a child that the program forked: the parent reports
-            sudden_ends.save()
-            raise as_exit(ending)
-        _wait_as_python_does(family)
-    finally:
-        if os.getpid() == process:
-            with sudden_ends.postponed():
-                conclude()
-    return ending
+        exit_guard.watch(conclude_and_deliver)
+        try:
+            sys.argv[:] = ["-m" if program.is_module else program.target, *program.args]
+            if not sys.flags.safe_path:
+                sys.path[0] = folder
+                forget_modules_shadowed_by(folder)
+            sys.modules["__main__"] = main
+            ending = _run_as_main(program, main)
+            if os.getpid() != process:  # The program forked this child, and the parent reports.
+                exit_guard.save()
+                raise as_exit(ending)
+            _wait_as_python_does(children)
+        finally:
+            if os.getpid() == process:
+                with exit_guard.postponed():
+                    self._conclude(children, rank)
+        return ending
+
+    def _conclude(self, children: ChildProcesses, rank: ranks.Rank | None) -> None:
+        if self._has_concluded:
+            return
+        if rank or children.has_children or exit_guard.is_ending:
+            self._record_of_all = _with_other_processes(self.measurement.finish(), children, rank)
+        else:
+            children.gather()
+            self.measurement.stop()
+        self._has_concluded = True
 
 
 @contextlib.contextmanager
 def delivering_if_interrupted() -> Iterator[None]:
-    """For `execute` and the delivery after it, during which a signal's handler may still raise."""
+    """Wrap `execute` and the delivery after it, so that a late Ctrl-C does not cost the profile."""
     try:
         yield
     except (KeyboardInterrupt, SystemExit) as ending:
         with contextlib.suppress(KeyboardInterrupt, SystemExit):
-            sudden_ends.save()
+            exit_guard.save()
         raise as_exit(ending) from None
 
 
-def _wait_as_python_does(family: Family) -> None:
+def _wait_as_python_does(children: ChildProcesses) -> None:
     try:
         threading._shutdown()  # type: ignore[attr-defined]
     except KeyboardInterrupt as error:  # Python, too, only prints this one
         sys.__excepthook__(type(error), error, _without_our_frames(error).__traceback__)
-    if family.has_children:  # multiprocessing ends them at exit, after the program's own handlers
+    if children.has_children:  # multiprocessing ends them at exit, after the program's own handlers
         atexit._run_exitfuncs()
 
 
-def _conclude(profiler: Profiler, family: Family, rank: ranks.Rank | None) -> None:
-    if not (rank or family.has_children or sudden_ends.is_ending):
-        family.gather()
-        profiler._stop(end=None)
-        return
-    record = process_record.finish(profiler)
+def _with_other_processes(
+    record: ProfileRecord, children: ChildProcesses, rank: ranks.Rank | None
+) -> ProfileRecord:
     # The signal may have gone to the whole group, whose other members are saving now.
-    others = family.gather(patience_s=1.0 if sudden_ends.is_terminated else 0.0)
+    others = children.gather(patience_s=1.0 if exit_guard.is_terminated else 0.0)
     if rank:
         process = process_record.this_process(f"rank {rank.number}", "rank")
         process.rank, process.ranks = rank
         record = labelled(record, process)
     elif others:
         record = labelled(record, process_record.this_process("main", "main"))
-    profiler._last_record = with_children(record, others) if others else record
+    return with_children(record, others) if others else record
 
 
 def _run_as_main(program: Program, main: types.ModuleType) -> BaseException | None:
@@ -174,13 +187,13 @@ def _run_as_main(program: Program, main: types.ModuleType) -> BaseException | No
         uncaught = _without_our_frames(error)
     else:
         return None
-    return _report_uncaught(uncaught)  # out here, where the hook finds no exception being handled
+    return _report_uncaught(uncaught)  # The hook must find no exception being handled.
 
 
 def _with_status(ending: SystemExit) -> SystemExit:
     if ending.code is None or isinstance(ending.code, int):
         return ending
-    _complain(ending.code)  # now, before threads and exit handlers
+    _complain(ending.code)  # Python prints it before it waits for threads.
     return SystemExit(1)
 
 
@@ -226,10 +239,10 @@ def _without_our_frames(error: BaseException) -> BaseException:
 
 def as_exit(ending: BaseException | None) -> SystemExit:
     """Return the exit that Python would make after `ending`. The profile is delivered by now."""
-    sudden_ends.forget()
+    exit_guard.forget()
     if isinstance(ending, SystemExit):
         return ending
     if isinstance(ending, KeyboardInterrupt):
-        _signals.die_at_exit(signal.SIGINT)  # a shell's loop stops only for that
+        _signals.die_at_exit(signal.SIGINT)  # A shell's loop stops only if we die of it.
         return SystemExit(128 + signal.SIGINT)
     return SystemExit(1 if ending else 0)

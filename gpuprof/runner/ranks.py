@@ -4,7 +4,8 @@ import os
 import re
 from typing import NamedTuple
 
-# An mpirun inside a SLURM job sets both kinds. A batch script has a SLURM_PROCID too, but no step.
+# SLURM's come last, because an mpirun inside a SLURM job sets both kinds. A batch script is not a
+# rank: it has a SLURM_PROCID, but no SLURM_STEP_NUM_TASKS.
 _VARIABLES = (
     ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
     ("MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"),
@@ -20,7 +21,7 @@ class Rank(NamedTuple):
 
 
 def current() -> Rank | None:
-    """A job of one process has no ranks."""
+    """Return None outside a parallel job, and in a job of only one process."""
     for names in _VARIABLES:
         number, size = (os.environ.get(name, "") for name in names)
         if number.isdecimal() and size.isdecimal():
@@ -35,7 +36,7 @@ def own_output(output: str | None) -> str | None:
 
 
 def announcement(output: str | None) -> str | None:
-    """What the first rank says about the files of all."""
+    """Return the message about all the ranks' files, which only the first rank prints."""
     if (rank := current()) is None or rank.number:
         return None
     pattern = _with_rank(output, "*")

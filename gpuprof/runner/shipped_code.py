@@ -16,12 +16,12 @@ _NAMELESS = "<dynamic-code>"  # what cloudpickle puts in its place
 
 
 def restore_files(records: Iterable[ProfileRecord]) -> None:
-    """Change the rows whose function and line are found in just one file of this process's."""
+    """Give each nameless row its file, if just one file here has that function and line."""
     rows = [row for record in records for row in _rows(record) if row.file == _NAMELESS]
     if not rows:
         return
     files: dict[tuple[str, int | None], set[str]] = collections.defaultdict(set)
-    for code in _with_inner(_roots()):
+    for code in _with_inner(_shippable_code()):
         if code.co_filename != _NAMELESS:
             for *_, line in code.co_lines():
                 files[code.co_qualname, line].add(code.co_filename)
@@ -38,8 +38,8 @@ def _rows(record: ProfileRecord) -> list[Apply | Line]:
     return [*record.applies, *record.outside, *record.loops, *peaks, *shares]
 
 
-def _roots() -> Iterator[types.CodeType]:
-    """What is sent by value: the main script's or notebook's functions, and local ones."""
+def _shippable_code() -> Iterator[types.CodeType]:
+    """Yield the code that cloudpickle sends whole: that of `__main__`, and local functions."""
     main = vars(sys.modules["__main__"])
     yield from (each.__code__ for each in list(main.values()) if type(each) is types.FunctionType)
     yield from (frame.f_code for frame, _ in traceback.walk_stack(sys._getframe()))

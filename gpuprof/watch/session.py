@@ -22,7 +22,7 @@ _ESSENTIAL_IMPORTS = ("memcpyAsync", "streamSynchronize", "eventSynchronize", "d
 
 
 class Watching:
-    """A companion of the recorder, and guarded by its lock."""
+    """The recorder's `LibraryHooks` for CuPy and Numba-CUDA. The recorder's lock guards it."""
 
     def __init__(self) -> None:
         self.covered: dict[str, str | None] = {}  # what is hooked -> why not, if that failed
@@ -33,6 +33,15 @@ class Watching:
         self._module_count = 0
         self._began = 0, 0.0
         self._imports_hooked = dict.fromkeys(hook_points.RUNTIME_FUNCTIONS, 0)
+
+    def acquire(self, sync: bool, nvtx: bool) -> None:
+        """Ops overlap, or get NVTX ranges, for as long as any running profile asks for that."""
+        self.overlapping_users += not sync
+        self.nvtx_users += nvtx
+
+    def release(self, sync: bool, nvtx: bool) -> None:
+        self.overlapping_users -= not sync
+        self.nvtx_users -= nvtx
 
     # ---- the recorder's calls ----
 
@@ -48,7 +57,7 @@ class Watching:
             watcher.close()
 
     def wants(self, module: str) -> bool:
-        """A private module is looked at with the public one that imports it."""
+        """Private modules are left out: they are hooked when their public importer is."""
         is_group = any(module == group.module for group in self._waiting)
         return is_group or (module.startswith(_LIBRARIES) and "._" not in module)
 
@@ -61,7 +70,7 @@ class Watching:
             self._watcher.settle(is_end)
 
     def program_s_so_far(self) -> float:
-        """Since the recording began; 0 in any other thread than the one that began it."""
+        """Return the program's time since recording began, or 0 on any thread but the first."""
         thread, began_s = self._began
         return max(_programs_clock() - began_s, 0.0) if thread == threading.get_ident() else 0.0
 
@@ -149,7 +158,7 @@ class Watching:
 
 
 def _programs_clock() -> float:
-    """This thread's time, less start-up work and ours."""
+    """Read a clock that stops while this thread compiles, imports or runs the profiler."""
     now = _core.read_accounts()
     return now.clock_s - now.compile_s - now.imports_s - now.profiler_s
 
@@ -157,4 +166,3 @@ def _programs_clock() -> float:
 _TIMING = "Numba's kernels and copies"
 
 watching = Watching()
-recorder.companions.append(watching)

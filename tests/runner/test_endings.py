@@ -64,10 +64,10 @@ def test_the_ending_is_pythons(script, tmp_path, name):
     assert_adds_up(profile.totals)
 
 
-@pytest.mark.parametrize("step", ["recorder.detach", "profiler.with_ceilings", "files.write"])
+@pytest.mark.parametrize("step", ["recorder.detach", "measurement.with_ceilings", "files.write"])
 def test_ctrl_c_after_the_program_has_ended(script, tmp_path, step):
     interrupt_it_once = f"""
-from gpuprof.profiling import profiler
+from gpuprof.profiling import measurement
 from gpuprof.capture.recorder import recorder
 from gpuprof.model import files
 def interrupted(*args, step={step}):
