@@ -6,7 +6,7 @@ from support import calls, python
 from support.records import apply, record
 
 import gpuprof
-from gpuprof.profiling.compare import RunFailed, conduct
+from gpuprof.profiling.compare import RunFailed, run_comparison
 
 
 def test_a_check_pass_then_alternating_runs_and_their_medians():
@@ -16,7 +16,7 @@ def test_a_check_pass_then_alternating_runs_and_their_medians():
         order.append(which)
         return record(apply("add", next(times))), None
 
-    result = conduct(run, repeat=3)
+    result = run_comparison(run, repeat=3)
     assert order == ["check", "cpu", "gpu", "cpu", "gpu", "cpu", "gpu"]
     assert (result.cpu.totals.ops_s, result.gpu.totals.ops_s) == (2, 0.2)
     assert result.cpu_runs_s == [3, 1, 2]
@@ -28,7 +28,7 @@ def test_the_cpu_run_survives_a_failed_gpu_run():
             raise RunFailed("it crashed")
         return record(apply("add", 1)), None
 
-    result = conduct(run, repeat=3)
+    result = run_comparison(run, repeat=3)
     assert (result.cpu.totals.ops_s, result.gpu, result.no_gpu_reason) == (1, None, "it crashed")
     assert result.estimate.cpu_s == 1
 
@@ -37,7 +37,7 @@ def test_a_cpu_run_that_was_cut_short_gets_no_estimate():
     def run(which):
         raise RunFailed("it crashed", record(apply("add", 1)))
 
-    result = conduct(run, repeat=3)
+    result = run_comparison(run, repeat=3)
     assert (result.cpu.totals.ops_s, result.estimate) == (1, None)
 
 
@@ -45,8 +45,8 @@ def test_a_gpu_run_has_an_estimate_only_if_a_card_is_named():
     def run(which):
         return record(apply("add", 1, device="cpu" if which == "cpu" else "gpu")), None
 
-    assert conduct(run, 1).estimate is None
-    result = conduct(run, 1, "t4")
+    assert run_comparison(run, 1).estimate is None
+    result = run_comparison(run, 1, "t4")
     assert result.estimate.card.name == "NVIDIA T4"
     assert "ESTIMATE" in str(gpuprof.Comparison(result))
 
