@@ -28,9 +28,12 @@ def places(op: Op) -> list[tuple[str, str]]:
         return []
     if op.recipe in (Recipe.HOST, Recipe.METADATA):
         return [("host", op.name)]
-    extra = [("numba", f"{op.name}(where=)")] * op.takes_where
-    extra += [("numba", "setitem with repeated indices")] * (op.name == "setitem")
-    return [("numba" if op.uses_numba else "cupy", op.name), *extra]
+    found = [("numba" if op.uses_numba else "cupy", op.name)]
+    if op.takes_where:
+        found.append(("numba", f"{op.name}(where=)"))
+    if op.name == "setitem":
+        found.append(("numba", "setitem with repeated indices"))
+    return found
 
 
 def section(heading: str, column: str, groups: dict[str, list[str]]) -> str:

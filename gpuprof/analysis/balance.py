@@ -24,12 +24,12 @@ class Extreme(NamedTuple):
 
 
 def ops_s(process: Process) -> float:
-    """Its ops, transfers and waits for the device, in all of its threads."""
+    """Return the time of a process's ops, transfers and waits for the device, in all threads."""
     return sum(part.time_s for part in process.parts)
 
 
 def peers(record: ProfileRecord) -> list[Process]:
-    """The ranks or workers that reported."""
+    """Return the ranks and workers whose profiles arrived."""
     return [each for each in record.processes if each.role in ("rank", "worker") and each.totals]
 
 
@@ -43,7 +43,7 @@ def extreme(processes: Sequence[Process], time_s: Callable[[Process], float]) ->
 
 
 def uneven_applies(record: ProfileRecord) -> list[tuple[Apply, Extreme]]:
-    """The Applies, by how much longer their slowest rank or worker took than the mean."""
+    """Return the Applies, first those whose slowest process is furthest above the mean."""
     processes = peers(record)
     times: dict[int, list[tuple[float, int]]] = collections.defaultdict(list)
     for index, process in enumerate(processes):
@@ -59,7 +59,7 @@ def uneven_applies(record: ProfileRecord) -> list[tuple[Apply, Extreme]]:
 
 
 def children_matter(record: ProfileRecord) -> bool:
-    """They did a real share of the ops, or may have."""
+    """Whether child processes did a real share of the ops, or one's profile is missing."""
     others = children(record)
     is_unknown = any(child.totals is None for child in others)
     return is_unknown or sum(map(ops_s, others)) > _NEGLIGIBLE_SHARE * time_of(record.applies)

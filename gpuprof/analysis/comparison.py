@@ -16,8 +16,8 @@ from ..model.processes import own_applies
 from .balance import children_matter
 from .tables import other_threads_s, time_of
 
-# With more of a run's op time than this in other threads, the profiling thread has waited for
-# their share of the profiler's time too, which cannot be told from the program's.
+# There is no verdict if other threads have more of a run's op time than this. The profiling thread
+# has then waited for gpuprof's work in those threads, which looks like the program's own time.
 _THREADED_SHARE = 0.05
 
 
@@ -49,7 +49,7 @@ def break_down(record: ProfileRecord) -> Breakdown:
     transfers = [apply for apply in applies if apply.device == "transfer"]
 
     def share(rows: list[Apply], total_s: float, wanted: Callable[[Apply], object]) -> float:
-        """The rows' own time, unless other threads added to them."""
+        """Return the wanted rows' part of `total_s`, which leaves out other threads' time."""
         all_s = time_of(rows)
         return total_s * time_of(filter(wanted, rows)) / all_s if all_s else 0.0
 
@@ -73,7 +73,10 @@ def break_down(record: ProfileRecord) -> Breakdown:
 
 
 def is_random(apply: Apply) -> bool:
-    """NumPy draws the numbers in both runs, where a port would draw them on the device."""
+    """Whether it draws random numbers on the host, or uploads them.
+
+    A comparison leaves these out. NumPy draws in both runs, where a port would use the device.
+    """
     return (apply.op_class, apply.device) == ("Random", "cpu") or apply.cause == RANDOM_NUMBERS
 
 

@@ -18,7 +18,10 @@ _NEAR_THE_ROOF = 0.1  # a kernel below this share of both peak rates is held by 
 
 @dataclass(frozen=True)
 class Loss:
-    """Times are over all calls. The bound "kernel" is device work far from both peak rates."""
+    """One op that lost, with its times over all calls.
+
+    The bound "kernel" means device work that is far from both the FLOP and the memory peak.
+    """
 
     apply: Apply  # of the GPU run
     cpu_s: float
@@ -32,7 +35,7 @@ class Loss:
 
 
 def of_comparison(record: ComparisonRecord) -> list[Loss]:
-    """There are none without a GPU run, or on the emulator."""
+    """Return a comparison's losses. There are none without a GPU run, or on the emulator."""
     gpu = record.gpu
     if gpu is None or gpu.environment.emulated:
         return []
@@ -41,7 +44,7 @@ def of_comparison(record: ComparisonRecord) -> list[Loss]:
 
 
 def break_even_of(record: ComparisonRecord) -> BreakEven | None:
-    """It is None unless the GPU run clearly lost."""
+    """Return the size at which the GPU would draw level, if the GPU run clearly lost."""
     if record.gpu is None or comparison.verdict(record, record.gpu).winner != "cpu":
         return None
     return break_even.of_runs(record.cpu, record.gpu)
@@ -49,7 +52,7 @@ def break_even_of(record: ComparisonRecord) -> BreakEven | None:
 
 def find(cpu: ProfileRecord, gpu: ProfileRecord, card: Card) -> list[Loss]:
     """Return the largest loss first."""
-    # A fallback answers for the upload of its result too, wherever that was needed.
+    # A fallback is also charged the upload of its result, at whichever line that happened.
     fallback_copies = {apply.site: copies for apply, copies in comparison.fallbacks(gpu)}
     taken = {id(copy) for copies in fallback_copies.values() for copy in copies}
     copies_at: dict[Hashable, list[Apply]] = {}

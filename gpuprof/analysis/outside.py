@@ -8,9 +8,9 @@ from ..model import Line, Outside, ProfileRecord
 
 @dataclass(kw_only=True)
 class OutsidePlace(Line):
-    """The samples at one line, or in one function, whose costliest line this then names.
+    """The sampled time at one line or in one function. For a function, `line` is its costliest.
 
-    `time_s` is the sum of the four fields after it. An import's waiting counts as import.
+    `time_s` is the sum of the four fields after it. Waiting during an import counts as import.
     """
 
     time_s: float

@@ -17,7 +17,7 @@ class Promotion:
 
 
 def promotions(applies: Sequence[Apply]) -> list[Promotion]:
-    """Return them in the order in which they ran, without those that an earlier one caused."""
+    """Return the promotions in the order they ran, without those that an earlier one caused."""
     if _NARROW.isdisjoint(operand.dtype for apply in applies for operand in apply.inputs):
         return []
     found: list[Promotion] = []

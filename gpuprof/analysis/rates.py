@@ -12,7 +12,7 @@ from .tables import flops_per_second
 
 @dataclass(frozen=True)
 class Rate:
-    """Over all of an Apply's calls. A share is a fraction of the ceiling, where one is known."""
+    """An Apply's rates over all its calls. A share is a fraction of the machine's best rate."""
 
     apply: Apply
     flops_per_s: float | None
@@ -22,7 +22,7 @@ class Rate:
 
     @property
     def limit(self) -> Literal["compute", "memory"] | None:
-        """The ceiling that it is nearer to, if that can be told."""
+        """Say whether it is nearer the best FLOP rate or the best bandwidth, if that is known."""
         may_be_compute_bound = self.apply.op_class in COMPUTING_CLASSES
         if self.flops_share is None and (self.bandwidth_share is None or may_be_compute_bound):
             return None
@@ -62,7 +62,10 @@ def _best_flops(apply: Apply, ceilings: Ceilings) -> float | None:
 
 
 def _best_bandwidth(apply: Apply, ceilings: Ceilings) -> float | None:
-    """Caches make it depend on size: take the measurement nearest, by ratio, to one call's."""
+    """Return the bandwidth that was measured at the size nearest to one call's data.
+
+    Caches make bandwidth depend on size. Nearness is by ratio.
+    """
     working_set = max(apply.traffic_bytes / max(apply.calls, 1), 1)
     nearest = min(
         ceilings.bandwidths,
@@ -73,7 +76,7 @@ def _best_bandwidth(apply: Apply, ceilings: Ceilings) -> float | None:
 
 
 def order_of(operand: Operand) -> Literal["C", "F", "strided"] | None:
-    """How its elements lie in memory, if that is known."""
+    """Return how the operand's elements lie in memory, if that is known."""
     bits = re.fullmatch(r"(?:float|u?int|complex)(\d+)", operand.dtype)
     item_size = int(bits[1]) // 8 if bits else 1 if operand.dtype == "bool" else None
     if operand.strides is None or item_size is None or len(operand.strides) != len(operand.shape):

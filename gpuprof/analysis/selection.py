@@ -40,7 +40,7 @@ def split(applies: Iterable[Apply], key: Callable[[Apply], Hashable]) -> list[li
 
 
 def weight(row: Sequence[Apply], sort: Sort) -> float:
-    """The figure by which a row earns its place. A table in line order holds the costliest."""
+    """Return the figure that decides whether a row is shown. In line order, that is its time."""
     time_s = row[0].time_s if len(row) == 1 else sum(apply.time_s for apply in row)
     if sort in ("time", "line"):
         return time_s

@@ -52,7 +52,10 @@ def _applies(parts: Sequence[Part], by_id: dict[int, Apply]) -> list[Apply]:
 
 
 def _share(apply: Apply, part: Part) -> Apply:
-    """Figures that were kept only for all of an Apply's calls are dropped from some of them."""
+    """Return the Apply as it would be with only the calls of `part`.
+
+    Figures that were recorded only for all of its calls together are dropped.
+    """
     if part.calls == apply.calls:
         return dataclasses.replace(apply, time_s=part.time_s, bytes=part.bytes)
     share = 0.0 if apply.shapes_vary else part.calls / max(apply.calls, 1)

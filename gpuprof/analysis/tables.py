@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from ..model import Apply, Environment, ProfileRecord
 from ..model.processes import own_applies
 from ..ops import describe
+from ..ops.work import is_left_times_right, product_flops
 from .selection import GROUP_KEYS, Grouping, split
 
 
 @dataclass(frozen=True)
 class Group:
-    """A class or an op, on one device; or a line, a function or a shape, on any."""
+    """One row of a summary table: a class or an op on one device, or a line, function or shape."""
 
     name: str
     device: str
@@ -35,7 +36,8 @@ def grouped(applies: Iterable[Apply], by: Grouping) -> list[Group]:
         if by != "shape":
             return f"{apply.file}:{apply.line if by == 'line' else apply.function}"
         shapes = (f"{each.dtype}{list(each.shape)}" for each in apply.inputs or apply.outputs)
-        return " ".join([apply.op, *shapes]) + " (varying)" * apply.shapes_vary
+        name = " ".join([apply.op, *shapes])
+        return f"{name} (varying)" if apply.shapes_vary else name
 
     return _sums(split(applies, GROUP_KEYS[by]), name_of)
 
@@ -64,7 +66,7 @@ def time_of(applies: Iterable[Apply]) -> float:
 
 
 def other_threads_s(record: ProfileRecord) -> float:
-    """The rows cover all threads, and the totals only the profiling thread."""
+    """Return the op time of other threads, which is in the rows but not in the totals."""
     if not record.environment.sync:  # the rows then hold the device's time, not any thread's
         return 0.0
     work = (apply for apply in own_applies(record) if apply.op_class != "Wait")
@@ -73,7 +75,11 @@ def other_threads_s(record: ProfileRecord) -> float:
 
 
 def flops_per_second(apply: Apply) -> float | None:
-    """Without a recorded count, it is known for matrix products whose shapes never changed."""
+    """Return the FLOP rate, if it is known.
+
+    If no count was recorded, it can still be worked out for a matrix product whose shapes never
+    changed.
+    """
     if apply.flops is not None:
         return apply.flops / apply.time_s if apply.flops and apply.time_s else None
     if not describe(apply.op).is_matrix_product or apply.shapes_vary or not apply.time_s:
@@ -83,15 +89,14 @@ def flops_per_second(apply: Apply) -> float | None:
     if not apply.outputs:  # a scalar result, or a call that raised
         return None
     left, right, output = apply.inputs[0].shape, apply.inputs[1].shape, apply.outputs[0].shape
-    if left[-1] != right[-min(len(right), 2)] or (right[1:] and right[-1:] != output[-1:]):
-        return None  # keywords gave them in another order
-    per_term = 8 if apply.outputs[0].dtype.startswith("complex") else 2
-    terms = math.prod(output) * left[-1]
-    return per_term * terms * apply.calls / apply.time_s
+    if not is_left_times_right(left, right, output):
+        return None
+    is_complex = apply.outputs[0].dtype.startswith("complex")
+    return product_flops(math.prod(output) * left[-1], is_complex) * apply.calls / apply.time_s
 
 
 def is_near_floor(apply: Apply, environment: Environment) -> bool:
-    """Whether the event timer's own reading is half of the row's time, or more."""
+    """Whether half or more of the row's time is what the timer reads for no work at all."""
     floor = environment.timer_floor_s
     if apply.op_class == "Wait" or (apply.op_class == "View" and not apply.kernel_s):
         return False  # the host's clock timed it

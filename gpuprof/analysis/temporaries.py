@@ -61,5 +61,5 @@ def _is_part_of(inner: Apply, outer: Apply) -> bool:
 
 
 def _keeps(user: Apply, made: Apply) -> bool:
-    """Whether the user's result is the same memory."""
+    """Whether the result of `user` is the memory that `made` created, and so keeps it alive."""
     return user.storage == "view" or f"out={made.source}" in user.source

@@ -1,4 +1,8 @@
-"""Plans for subscripts. CuPy wraps bad indices round, and lets any one of repeated indices win."""
+"""Plans for subscripts, and for functions that assign through one.
+
+Two habits of CuPy need care here. It wraps an index that is out of bounds, where NumPy raises. And
+when an index repeats it keeps any of the values, where NumPy keeps the last.
+"""
 
 import operator
 from typing import Any
@@ -60,7 +64,7 @@ def assigned_region(call: Call) -> Array | None:
 
 
 def assignment(call: Call) -> tuple[Any, ...]:
-    """Return that view and its new value, or nothing if the call is not so simple."""
+    """Return the view that a call replaces whole and its new value, or () for any other call."""
     is_plain = type(call.args[0 if call.is_method else 1]) is np.ndarray
     region, value = assigned_region(call) if is_plain else None, call.args[-1]
     return () if region is None or _is_same_view(value, region) else (region, value)
@@ -107,7 +111,7 @@ def on_host(call: Call) -> OnHost | None:
 
 
 def require_safe_cast(source: Array, dtype: np.dtype[Any]) -> bool:
-    """Return whether that depended on the values."""
+    """Decline a cast that the device would do differently. Return whether values were read."""
     if reason := guards.safe_cast(source, dtype):
         raise Decline(reason)
     return source.dtype.kind == "f" and dtype.kind in "iu"
@@ -132,7 +136,11 @@ def _advanced_key(array: Array, key: Any) -> tuple[tuple[Any, ...], tuple[int, .
 
 
 def _key_outline(parts: tuple[Any, ...], selected: tuple[int, ...]) -> Any:
-    """Integers and slices move in loops, and only what they select affects the result."""
+    """Reduce a subscript to what decides the form of the result.
+
+    The values of its integers and slices are left out, because they change in each step of a loop.
+    The shape that they select stands in for them.
+    """
     kinds = tuple(outline(part) if type(part) is np.ndarray else type(part) for part in parts)
     has_mask = any(type(part) is np.ndarray and part.dtype == bool for part in parts)
     return kinds, tuple(min(n, 2) for n in selected) if has_mask else selected
@@ -168,7 +176,10 @@ def _assigned_value(value: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) ->
 
 
 def _apart_from(target: Array, value: Any) -> Any:
-    """CUDA forbids overlapping copies, where NumPy reads the value before it writes."""
+    """Return a function that copies the value's twin if it overlaps the target.
+
+    NumPy reads such a value before it writes, and CUDA forbids overlapping copies.
+    """
     overlaps = type(value) is np.ndarray and np.may_share_memory(target, value)
     return operator.methodcaller("copy") if overlaps else lambda value: value
 

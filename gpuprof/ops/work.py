@@ -9,7 +9,7 @@ from .entry import Op
 
 Shape = tuple[str, int, tuple[int, ...], tuple[int, ...]]  # dtype kind, item size, shape, strides
 
-# Times the cube of the matrix's order. Iterative factorisations have no fixed count.
+# The FLOPs for an n by n matrix, over n cubed. Iterative factorisations have no fixed count.
 _CUBIC_FLOPS = {
     "linalg.solve": 2 / 3,
     "linalg.det": 2 / 3,
@@ -43,7 +43,7 @@ _TOUCHES_NOTHING = {"empty", "empty_like", "zeros"}  # the system hands out zero
 
 
 class Sizes(NamedTuple):
-    """Each is a sum over calls. The C core adds them up for NumPy's arrays."""
+    """The sizes of an op's arrays, summed over its calls. For NumPy, the C core adds them up."""
 
     first_bytes: float = 0.0  # of the first operand
     other_bytes: float = 0.0
@@ -81,35 +81,49 @@ def _distinct_bytes(array: Any) -> int:
 def flops(
     op: Op, sizes: Sizes, inputs: Sequence[Shape], outputs: Sequence[Shape], steady_calls: int
 ) -> float | None:
-    """Only where the count is beyond dispute: an `exp` is no fixed number of FLOPs.
+    """Return the FLOPs of all calls, if the op has an agreed count. `exp`, for one, has none.
 
-    `steady_calls` is the number of calls if all had these shapes, and else 0.
+    `steady_calls` is the number of calls if all had these shapes, and otherwise 0.
     """
     kinds = {kind for kind, *_ in (*inputs, *outputs)}
     if not inputs or not kinds & {"f", "c"}:
         return None
-    per_product = 4 if "c" in kinds else 1
+    is_complex = "c" in kinds
     if op.is_matrix_product:
-        return 2 * per_product * sizes.terms if _is_left_times_right(inputs, outputs) else None
+        shapes = [shape for _, _, shape, _ in inputs[:2]]
+        output = outputs[0][2] if outputs else ()
+        if len(shapes) < 2 or not is_left_times_right(shapes[0], shapes[1], output):
+            return None
+        return product_flops(sizes.terms, is_complex)
     if op.name in _CONTRACTIONS and len(inputs) > 1 and steady_calls:
         # The operands hold m k and k n elements, and the result m n, however they are transposed.
         left, right, *result = (math.prod(shape) for _, _, shape, _ in (*inputs[:2], *outputs[:1]))
-        return 2 * per_product * steady_calls * math.sqrt(left * right * math.prod(result))
+        return product_flops(steady_calls * math.sqrt(left * right * math.prod(result)), is_complex)
     if op.name in _CUBIC_FLOPS:
-        substitution = 2 * sizes.terms * (op.name == "linalg.solve")
-        return per_product * (_CUBIC_FLOPS[op.name] * sizes.cubes + substitution)
-    if "c" in kinds:
+        substitution_terms = sizes.terms if op.name == "linalg.solve" else 0
+        terms = _CUBIC_FLOPS[op.name] / 2 * sizes.cubes + substitution_terms
+        return product_flops(terms, is_complex)
+    if is_complex:
         return None
     if op.name in _ONE_FLOP_AN_INPUT:
         return sizes.first_elements
     return sizes.result_elements if op.name in _ONE_FLOP_AN_OUTPUT else None
 
 
-def _is_left_times_right(inputs: Sequence[Shape], outputs: Sequence[Shape]) -> bool:
-    """Keywords may give the operands in another order, and `dot` also takes scalars."""
-    if len(inputs) < 2 or not inputs[0][2] or not inputs[1][2]:
+def product_flops(terms: float, is_complex: bool) -> float:
+    """Return the FLOPs of multiplying so many pairs of numbers, and adding up the products."""
+    return (8 if is_complex else 2) * terms
+
+
+def is_left_times_right(
+    left: tuple[int, ...], right: tuple[int, ...], output: tuple[int, ...]
+) -> bool:
+    """Whether these shapes fit `left @ right`.
+
+    They may not, since keywords can give the operands in another order, and `dot` takes scalars.
+    """
+    if not left or not right:
         return False
-    left, right, output = inputs[0][2], inputs[1][2], outputs[0][2] if outputs else ()
     return left[-1] == right[-min(len(right), 2)] and (not right[1:] or right[-1:] == output[-1:])
 
 

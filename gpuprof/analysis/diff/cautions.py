@@ -37,7 +37,10 @@ def differences(before: ProfileRecord, after: ProfileRecord) -> dict[str, tuple[
 
 
 def _essence(name: str, value: object) -> object:
-    """Patch releases of these come with every new CI image, and leave speed as it was."""
+    """Return the part of a fact that bears on speed.
+
+    Patch releases of the system, Python and gpuprof come with every new CI image, and do not.
+    """
     if name == "system":
         words = str(value).split()
         return words[:1], words[-1:]

@@ -9,13 +9,15 @@ from ...model import Operand, ProfileRecord
 from .join import Site, join
 
 DEFAULT_NOISE_PERCENT = 25.0
-THIN_FACTOR = 3  # on the noise of a row that has only its total to go by
-LEAST_CALLS = 4  # for a median and a minimum that say more than the total does
+THIN_FACTOR = 3  # a row with no median or minimum is allowed this many times the noise
+LEAST_CALLS = 4  # with fewer calls, the median and the minimum say no more than the total
 LEAST_CHANGE_S = 0.002
-ROW_SHARE = 0.01  # of the longer run: the least change for which a row is called changed
-RUN_FRACTION = 0.2  # of the noise percentage: the same for the whole run, as a share of it
-_FIRM_SHARE = 0.25  # of a run's change; if the rest is drift, the firm rows are only its extremes
-_FIRST_TOUCH_S_PER_BYTE = 4e-9  # what new memory can cost in a virtual machine, in some runs only
+ROW_SHARE = 0.01  # a row has changed only if it moved by this share of the longer run
+RUN_FRACTION = 0.2  # the whole run has changed only if it moved by this fraction of the noise
+# The rows that clearly changed must explain this share of the run's change. Otherwise the whole run
+# drifted, and they are only the rows that drifted furthest.
+_FIRM_SHARE = 0.25
+_FIRST_TOUCH_S_PER_BYTE = 4e-9  # what page faults in new memory can cost in a virtual machine
 # A line's time outside ops comes from samples, so it is coarser.
 _SAMPLED_SHARE, _LEAST_SAMPLED_S = 0.05, 0.02
 
@@ -116,7 +118,7 @@ def compare_runs(before: ProfileRecord, after: ProfileRecord, noise_percent: flo
 
 
 def _run(record: ProfileRecord) -> Run:
-    """Unlike a comparison's, it counts random draws: here they may be what has changed."""
+    """Return one run's times. Random draws are counted, since they may be what has changed."""
     totals = record.totals
     outside_s = max(totals.outside_s - totals.imports_s, 0.0)
     counted = totals.ops_s, totals.transfers_s, totals.wait_s, outside_s
@@ -175,7 +177,10 @@ def _beyond(before_s: float, after_s: float, noise: float) -> float:
 
 
 def _first_touch_s(site: Site) -> float:
-    """Later calls get the memory that the first few gave back."""
+    """Return the most that page faults in new memory could add to a site's time.
+
+    Only its first few calls pay, because later ones reuse the memory that those gave back.
+    """
     return _FIRST_TOUCH_S_PER_BYTE * sum(
         each.bytes * LEAST_CALLS / max(each.calls, LEAST_CALLS)
         for each in site.applies
@@ -218,7 +223,11 @@ class _Judge:
         return Change(status, op, before, after, after_s - before_s, firm_s)
 
     def _firm_s(self, before: Reading, after: Reading, first_touch_s: float) -> float:
-        """A stall moves the total, and a busy machine the median too, but seldom the minimum."""
+        """Return the part of a site's change that noise does not explain.
+
+        Its total, median and minimum must agree: a stall moves the total, and a busy machine the
+        median too, but seldom the minimum.
+        """
         figures = [(before.time_s, after.time_s)]
         for old, new in (before.median_s, after.median_s), (before.min_s, after.min_s):
             if old is not None and new is not None:
@@ -233,7 +242,11 @@ class _Judge:
         return change_s if abs(change_s) > first_touch_s else 0.0
 
     def in_an_unchanged_run(self, row: Change) -> Change:
-        """Among many sites some drift far, so one that nothing else points to must move further."""
+        """Judge a row more strictly, given that the run as a whole did not change.
+
+        Among many sites, some drift far by chance. So one whose source and work are the same must
+        move further to count as changed.
+        """
         old, new = row.before, row.after
         if row.status == "same" or not (old and new):
             return row

@@ -32,8 +32,8 @@ class Site:
     time_s: float = 0.0
     applies: list[Apply] = field(default_factory=list)
     text: str = ""  # the source, however it is spaced, and whichever array module it names
-    context: int = 0  # stands for all the ops on its line
-    home: str = ""  # its file, as the later run calls it
+    context: int = 0  # is equal for sites whose lines hold the same ops
+    home: str = ""  # the path that its file has in the later run
     partner: "Site | None" = None
 
     @property

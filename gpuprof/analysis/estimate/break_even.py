@@ -17,7 +17,7 @@ _LARGEST_SCALE = 1e12
 _STEP = 1.02
 
 # A small call's time is nearly all overhead, and says little about what more data would cost.
-# Its growth comes from its bytes instead. These four are assumptions.
+# So its growth is worked out from its bytes. These four figures are assumed, not measured.
 _SMALL_BYTES = 16_000
 _CPU_CALL_S = 1e-6
 _CPU_BYTES_PER_S = 10e9
@@ -78,7 +78,10 @@ def _copy_growth_s(apply: Apply, card: Card) -> float:
 
 
 def _solve(lost_s: float, cpu_growth_s: float, added_s: Callable[[float], float]) -> float | None:
-    """`added_s` is what the GPU run would take at a scale, beyond what it takes now."""
+    """Return the smallest scale at which the GPU run draws level, if there is one.
+
+    `added_s(scale)` is how much longer than now the GPU run would take at that scale.
+    """
     scale = 1.0
     while scale < _LARGEST_SCALE:
         if (scale - 1) * cpu_growth_s >= lost_s + added_s(scale):

@@ -9,7 +9,7 @@ _A100 = "https://glennklockwood.com/garden/processors/A100"
 _H100 = "https://glennklockwood.com/garden/processors/h100"
 _RTX_4090 = "https://waredb.com/processor/nvidia-geforce-rtx-4090"
 
-# These two depend on the host more than on the card.
+# The times to launch a kernel and to start a copy depend on the host more than on the card.
 _LAUNCH = Figure(
     10e-6,
     "rounded down from 11 us for one ufunc on another machine, "

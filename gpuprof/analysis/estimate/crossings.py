@@ -29,7 +29,7 @@ _SCALAR_BYTES = 8
 
 @dataclass
 class Crossing:
-    at: Apply  # the first that needs it
+    at: Apply  # the first Apply that needs the copy
     op: str
     cause: str
     calls: int = 0
@@ -80,7 +80,11 @@ def find(applies: Sequence[Apply], places: Mapping[int, Place]) -> list[Crossing
 
 
 def _results(apply: Apply, was_read: bool) -> Iterator[Crossing]:
-    """A scalar comes home at once. An array that no op reads was made for someone: it does too."""
+    """Yield the download of an op's result, if the program needs it on the host.
+
+    A scalar is downloaded at once. An array that no later op reads is taken to be the program's
+    final result, and is downloaded once.
+    """
     if not apply.outputs and apply.storage != "in place":
         yield Crossing(apply, FROM_DEVICE, SCALAR_RESULT, apply.calls, apply.calls * _SCALAR_BYTES)
     # The dataflow shows neither an array's use as out=, nor the readers of what ufunc.at wrote.
@@ -108,7 +112,7 @@ def _writes_one_element(apply: Apply) -> bool:
 def _reads(
     reader: Apply, by_id: Mapping[int, Apply], places: Mapping[int, Place]
 ) -> Iterator[_Read]:
-    """Follow its inputs back to the ops that wrote them, through views and writes of an element."""
+    """Trace an op's inputs to the ops that wrote them, past views and writes of one element."""
     if reads_no_values(reader.op):
         return
     seen, stack = {reader.id}, [(reader, _most_read(reader))]
@@ -137,7 +141,7 @@ def _most_read(apply: Apply) -> int:
 
 
 def _made(apply: Apply) -> tuple[Operand, ...]:
-    """An op that returns nothing has written into its first operand."""
+    """Return what the op wrote: its results or, if it returns nothing, its first operand."""
     return apply.outputs or apply.inputs[:1]
 
 
@@ -163,7 +167,7 @@ def _unexplained(apply: Apply, producers: Sequence[Apply]) -> Counter[Operand]:
     """
     left = Counter(operand for operand in apply.inputs if operand.shape)
     if len(left) == 1 and apply.traffic_bytes and apply.op_class in ("Elemwise", "MatMul"):
-        (operand,) = left  # its traffic tells x * x from x * y
+        (operand,) = left  # the bytes that it moved show whether it is x * x or x * y
         distinct = (apply.traffic_bytes - apply.bytes) / max(apply.calls * size_of(operand), 1)
         left[operand] = min(left[operand], max(round(distinct), 1))
     strays = 0

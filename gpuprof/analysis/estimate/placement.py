@@ -56,7 +56,7 @@ def _why_not(apply: Apply, op: Op) -> str | None:
 
 
 def _keywords(apply: Apply) -> set[str]:
-    """The names that the call gives a value other than None. Only its source shows them."""
+    """Return the call's keywords that are not None. They are known only from its source."""
     import ast  # slow to import
 
     call = _parse(apply.source) if "=" in apply.source else None
@@ -67,7 +67,7 @@ def _keywords(apply: Apply) -> set[str]:
 
 
 def _indices(apply: Apply) -> int | None:
-    """How many indices the subscript has, if none of them is written as a slice."""
+    """Return how many indices the subscript has, or None if one is written as a slice."""
     import ast
 
     subscript = _parse(apply.source)
@@ -83,7 +83,7 @@ def _parse(source: str) -> object:
     import warnings
 
     try:
-        with warnings.catch_warnings(action="ignore"):  # the program has had its own already
+        with warnings.catch_warnings(action="ignore"):  # Python gave them when the program ran
             return ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # cut short, or a statement
         return None

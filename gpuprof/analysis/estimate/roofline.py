@@ -14,7 +14,10 @@ class Work(NamedTuple):
 
 
 def moved_bytes(apply: Apply) -> int:
-    """Where the op table has no count: its results, and the operands after the first."""
+    """Return the bytes that all its calls move.
+
+    If the op table has no count for the op, take its results and its operands after the first.
+    """
     return apply.traffic_bytes or apply.bytes + apply.calls * sum(map(size_of, apply.inputs[1:]))
 
 

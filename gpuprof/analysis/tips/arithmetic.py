@@ -55,7 +55,10 @@ def _why_no_blas(apply: Apply) -> str | None:
 
 
 def _is_matrix_product(source: str) -> bool:
-    """Two operands share an index that is summed, and each has one of its own that is kept."""
+    """Whether the einsum in `source` is a matrix product that does not ask to be optimised.
+
+    In one, two operands share an index that is summed, and each has its own that is kept.
+    """
     found = re.search(r"""["']([\w.]+),([\w.]+)(?:->([\w.]*))?["']""", source.replace(" ", ""))
     if not found or "optimize" in source or "**" in source:
         return False
@@ -96,7 +99,10 @@ def strided_access(record: ProfileRecord) -> Iterator[Advice]:
 
 
 def _shortest_step(operand: Operand) -> int:
-    """In bytes. Zero for an array so small that the call costs more than its layout."""
+    """Return the shortest stride of an array with gaps, in bytes.
+
+    Return 0 if it has no gaps, or is so small that the call costs more than its layout.
+    """
     if math.prod(operand.shape) < _MATRIX or order_of(operand) != "strided":
         return 0
     axes = zip(operand.shape, operand.strides or (), strict=True)

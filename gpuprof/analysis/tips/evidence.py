@@ -32,7 +32,7 @@ def tip(
 def by_innermost_loop(
     record: ProfileRecord, is_wanted: Callable[[Apply], object]
 ) -> Iterator[tuple[Loop, list[Apply]]]:
-    """Yield each loop with its share of the wanted Applies that no loop inside it has."""
+    """Yield each loop with the calls of the wanted Applies for which it is the innermost."""
     wanted = {apply.id for apply in record.applies if is_wanted(apply)} if record.loops else set()
     loops = subprofiles.loops(record) if wanted else []
     # Nested loops may hold the very same work, and then the inner one starts later.
@@ -48,6 +48,6 @@ def calls_of(applies: Sequence[Apply]) -> int:
 
 
 def elements(apply: Apply) -> int:
-    """In the largest array that it read or made."""
+    """Return the number of elements in the largest array that the op read or made."""
     operands = (*apply.inputs, *apply.outputs, *apply.largest)
     return max((math.prod(operand.shape) for operand in operands), default=0)

@@ -33,7 +33,7 @@ def tiny_ops(record: ProfileRecord) -> Iterator[Advice]:
 
 
 def _whole(record: ProfileRecord, shares: list[Apply]) -> list[Apply]:
-    """A loop's share of an Apply may lack the split into launch and kernel."""
+    """Return the whole Applies, since a loop's share of one may lack launch and kernel time."""
     ids = {share.id for share in shares}
     return [apply for apply in record.applies if apply.id in ids]
 

@@ -14,7 +14,7 @@ _SVD_ROUNDINGS = 8  # the error of any singular value, in roundings of the large
 
 
 def top_level(name: str, *args: Any, **kwargs: Any) -> Any:
-    """For numpy.linalg's second names for functions of numpy."""
+    """Do a function of numpy.linalg that is only another name for one of numpy."""
     return getattr(cupy, name.removeprefix("linalg."))(*args, **kwargs)
 
 
@@ -23,7 +23,7 @@ def vecdot(name: str, first: Any, second: Any, axis: int = -1) -> Any:
 
 
 def convolve(name: str, signal: Any, taps: Any, mode: str | None = None) -> Any:
-    """Term by term: CuPy's own goes through an FFT, which turns exact zeros into noise."""
+    """Convolve term by term. CuPy's own uses an FFT, which turns exact zeros into noise."""
     from cupyx.scipy.ndimage import correlate1d
 
     mode = mode or ("full" if name == "convolve" else "valid")
@@ -56,7 +56,7 @@ def matvec(name: str, first: Any, second: Any) -> Any:
 
 
 def multi_dot(name: str, arrays: Any) -> Any:
-    """In the order that takes the fewest multiplications, which is the point of the function."""
+    """Multiply in the order that takes the fewest operations, as NumPy does."""
     rows = [1 if arrays[0].ndim == 1 else len(arrays[0]), *map(len, arrays[1:])]
     sizes = [*rows, 1 if arrays[-1].ndim == 1 else arrays[-1].shape[1]]
 
@@ -125,7 +125,7 @@ def lstsq(name: str, matrix: Any, targets: Any, rcond: float | None = None) -> A
 
 
 def polyfit(name: str, x: Any, y: Any, degree: int) -> Any:
-    """CuPy's would warn of a poor fit itself, where the warning must be NumPy's."""
+    """Fit without CuPy's polyfit, which would warn of a poor fit where NumPy must."""
     powers = cupy.vander(x, degree + 1)
     lengths = cupy.linalg.norm(powers, axis=0)
     if not (cupy.isfinite(lengths) & (lengths > 0)).all():

@@ -60,7 +60,7 @@ def floored_division(name: str, x: Any, y: Any, out: Any = None) -> Any:
 
 
 def ldexp(name: str, mantissa: Any, exponent: Any) -> Any:
-    """CuPy drops the upper half of a 64-bit exponent."""
+    """Clip the exponent first, because CuPy drops the upper half of a 64-bit one."""
     if isinstance(exponent, cupy.ndarray) and exponent.itemsize > 2:
         exponent = exponent.astype(np.int64, copy=False).clip(-(2**15), 2**15).astype(np.int32)
     elif not isinstance(exponent, cupy.ndarray):
@@ -82,7 +82,7 @@ def spacing(name: str, x: Any, out: Any = None) -> Any:
 
 
 def round_to(name: str, array: Any, decimals: int = 0) -> Any:
-    """CuPy scales in another way, which moves values that lie near a half."""
+    """Scale as NumPy does. CuPy's way moves values that lie near a half."""
     if not decimals:
         return cupy.rint(array)
     scale = float(10 ** abs(int(decimals)))
@@ -90,7 +90,7 @@ def round_to(name: str, array: Any, decimals: int = 0) -> Any:
 
 
 def sinc(name: str, x: Any) -> Any:
-    """CuPy's gives 1 for NaN."""
+    """Keep NaN, for which CuPy's sinc gives 1."""
     angle = x * math.pi
     return cupy.where(angle == 0, angle.dtype.type(1), cupy.sin(angle) / angle)
 
@@ -98,7 +98,7 @@ def sinc(name: str, x: Any) -> Any:
 def unwrap(
     name: str, phase: Any, discont: float | None = None, axis: int = -1, period: float = math.tau
 ) -> Any:
-    """CuPy's rests on its inexact remainder."""
+    """Unwrap with our exact remainder. CuPy's unwrap uses its own, which is inexact."""
     phase, half = cupy.moveaxis(phase, axis, -1), period / 2
     steps = phase[..., 1:] - phase[..., :-1]
     shortest = floored_division("remainder", steps + half, period) - half
@@ -130,7 +130,7 @@ def byteswap(name: str, array: Any) -> Any:
 
 
 def polyval(name: str, coefficients: Any, x: Any) -> Any:
-    """By Horner's rule, as NumPy does it: CuPy sums powers, which overflow sooner."""
+    """Use Horner's rule, as NumPy does. CuPy sums powers, which overflow sooner."""
     total = cupy.zeros_like(x)
     for coefficient in coefficients:
         total = total * x + coefficient

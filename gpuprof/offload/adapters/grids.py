@@ -10,7 +10,7 @@ _COSINE_WEIGHTS = {"hanning": (0.5, 0.5), "hamming": (0.54, 0.46), "blackman": (
 
 
 def linspace(name: str, start: float, stop: float, num: int = 50, endpoint: bool = True) -> Any:
-    """In two kernels: a fused multiply-add would miss the points that NumPy hits, such as 0."""
+    """Multiply and add in separate kernels, because fusing them misses exact points like 0."""
     grid = cupy.arange(num, dtype=float)
     grid *= (float(stop) - float(start)) / (num - bool(endpoint))
     grid += float(start)
@@ -37,7 +37,7 @@ def geomspace(name: str, start: float, stop: float, num: int = 50, endpoint: boo
 
 
 def window(name: str, length: int, beta: float = 0.0) -> Any:
-    """CuPy's windows have the precision of float32."""
+    """Compute a window in float64. CuPy's own have only the precision of float32."""
     position = cupy.arange(1 - length, length, 2, dtype=float) / (length - 1)
     if name == "bartlett":
         return 1 - abs(position)

@@ -44,7 +44,7 @@ def _as_lines(array: Any, axis: Any, keepdims: bool) -> tuple[Any, list[int]]:
 
 
 def reduce_by_halves(name: str, array: Any, axis: Any = 0, keepdims: bool = False) -> Any:
-    """For a ufunc that may take its operands in any order."""
+    """Fold each line in half until one value is left. The ufunc's order must not matter."""
     name = name.partition(".")[0]
     combine, identity = getattr(cupy, name), getattr(np, name).identity
     lines, shape = _as_lines(array, axis, keepdims)
@@ -85,7 +85,10 @@ def _segment_kernel(name: str, total_type: str) -> Any:
 
 
 def reduceat(name: str, array: Any, indices: Any, axis: int = 0) -> Any:
-    """A thread for each segment: CuPy subtracts running sums, which cancel, and spread NaN."""
+    """Reduce each segment in a thread of its own.
+
+    CuPy subtracts running sums instead, which loses digits and spreads NaN to later segments.
+    """
     name = name.partition(".")[0]
     dtype = getattr(np, name).reduce(np.ones(1, array.dtype)).dtype
     source = cupy.moveaxis(array, axis, -1)
@@ -141,7 +144,7 @@ def histogram(name: str, array: Any, bins: Any = 10, range: Any = None, **option
     CUB leaves them out, so CuPy moves that edge towards `edge + 1`, which from 2**53 on is the
     edge itself. With weights, CuPy uses a kernel of its own, which includes them.
     """
-    edges = bins.get() if isinstance(bins, cupy.ndarray) else _edges_on_host(array, bins, range)
+    edges = _edges_on_host(array, bins, range)
     if edges[-1] + 1 == edges[-1] and options.get("weights") is None:
         options["weights"] = cupy.ones(array.shape, np.int64)
     return cupy.histogram(array, cupy.asarray(edges), **options)

@@ -61,7 +61,7 @@ def one_dtype(arguments: Arguments) -> str | None:
 
 
 def only_arrays(arguments: Arguments) -> str | None:
-    """CuPy would upload a list itself, unseen, or compute on the host."""
+    """Refuse a list of numbers, which CuPy would upload unrecorded or handle on the host."""
     lists = [x for x in arguments.values() if type(x) is list and x and not any(map(np.ndim, x))]
     return "an operand is a list" if lists else None
 
@@ -214,7 +214,7 @@ def chain_of_matrices(arguments: Arguments) -> str | None:
 
 
 def python_numbers(arguments: Arguments) -> str | None:
-    """For options that an adapter computes with on the host, or that must not widen a dtype."""
+    """Require Python numbers for options that the host uses, or that must not widen a dtype."""
     for name in ("base", "beta", "discont", "period", "rcond", "rtol", "tol"):
         if type(arguments.get(name)) not in (int, float, type(None)):
             return f"{name}= is not a Python number"

@@ -153,7 +153,7 @@ def stable_order(arguments: Arguments) -> str | None:
 
 
 def ascending(arguments: Arguments) -> str | None:
-    """A binary search of unsorted data ends wherever that library's probes lead."""
+    """Require a sorted table. In any other, each library's binary search ends elsewhere."""
     table = next(arguments[name] for name in ("bins", "xp", "a") if name in arguments)
     if type(table) is np.ndarray and table.ndim == 1 and (table[1:] > table[:-1]).all():
         return None
