@@ -96,9 +96,9 @@ def test_the_first_nan_is_found_along_any_axis_of_any_layout(layout):
 
 
 def test_more_lines_than_searching_threads():
-    m = np.tile([1, np.nan, 5, np.nan], (17_000, 1))
+    m = np.tile([1, np.nan, np.nan, 5], (17_000, 1))
     m[::2] = 1, 7, 7, 0
-    assert_on_the_device("m.T.argmax(0)", m=m)
+    assert_on_the_device("m.argmax(1)", m=m)
 
 
 @pytest.mark.parametrize("dtype", ["f8", "i4", "?"])
