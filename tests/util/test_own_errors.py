@@ -1,10 +1,12 @@
 """How a bug of gpuprof's own reaches the user, from this process and from a helper."""
 
 import warnings
+from unittest import mock
 
 import pytest
 
-from gpuprof.device import ceiling_trials
+from gpuprof.device import ceiling_trials, discovery
+from gpuprof.errors import NoGpuError
 from gpuprof.util import helper_processes, own_errors
 from gpuprof.util.own_errors import report_own_error
 
@@ -79,3 +81,20 @@ def test_a_library_that_a_helper_cannot_import_is_no_bug(shown, tmp_path):
     child = helper_processes.run(ceiling_trials.__name__, {"threads": 1}, "", 60, environment)
     assert helper_processes.last_words(child.stderr, child.returncode) == "ImportError: broken"
     assert shown == []
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("error", "message", "n_warnings"),
+    [
+        (RuntimeError("libnvrtc.so not found"), "If the CUDA toolkit is missing", 0),
+        (AttributeError("typo"), "gpuprof failed to start the GPU", 1),
+    ],
+)
+def test_a_bug_in_starting_the_gpu_is_not_blamed_on_cuda(
+    cp, shown, monkeypatch, error, message, n_warnings
+):
+    monkeypatch.setattr("gpuprof.device.gpu.Gpu", mock.Mock(side_effect=error))
+    with pytest.raises(NoGpuError, match=message):
+        discovery.open_gpu.__wrapped__()
+    assert len(shown) == n_warnings
