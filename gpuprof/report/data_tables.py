@@ -11,7 +11,7 @@ from ..model.codec import field_values
 from . import units
 from .document import DataTable
 from .options import Options, require_one_of
-from .rows import RowData, build_rows, cut
+from .rows import RowData, build_rows
 from .runs import Runs
 
 Values = dict[str, Any]
@@ -147,8 +147,10 @@ def _listed(runs: Runs, name: str) -> tuple[list[str], Iterable[Values]]:
 
 def _grouped(runs: Runs, name: str, options: Options) -> tuple[list[str], Iterable[Values]]:
     (by, naming), is_one_run = _GROUPED[name], len(runs.records) == 1
-    found = build_rows(runs.applies, by, options.sort, options.match, per_device=is_one_run)
-    shown, _ = cut(found, options.rows, options.sort)
+    match, sort, limit = options.match, options.sort, options.rows
+    shown, _, _ = build_rows(
+        runs.applies, by, match=match, sort=sort, limit=limit, per_device=is_one_run
+    )
     if not is_one_run:
         return _side_by_side(runs, naming.split(), shown)
     if by == "apply":

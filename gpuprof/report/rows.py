@@ -1,9 +1,7 @@
 """The rows behind every table of Applies, in every format: grouped, joined across runs, sorted."""
 
-import collections
-import operator
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from ..analysis import selection
 from ..analysis.diff.changes import Reading
@@ -28,14 +26,11 @@ _KEYS: dict[str, Callable[[Apply], Hashable]] = {
 class RowData(Generic[Timed]):
     """What each run spent on one thing. A run that did not do it has an empty side."""
 
-    __slots__ = ("rank", "share", "sides", "times_s")
-
-    def __init__(self, sides: Sequence[list[Timed]], wholes_s: Sequence[float] = ()) -> None:
-        self.sides: Sequence[list[Timed]] = sides
+    def __init__(self, sides: list[list[Timed]], share: float = 0.0, rank: int = 0) -> None:
+        self.sides: list[list[Timed]] = sides
         self.times_s: list[float] = [sum([each.time_s for each in side], 0.0) for side in sides]
-        # The row's part of a run's time, in the run where that is larger.
-        self.share: float = max(map(operator.truediv, self.times_s, wholes_s), default=0.0)
-        self.rank = 0  # its place among the sorted rows, by which the page refers to it
+        self.share = share  # of a run's time in Applies, in the run where that share is larger
+        self.rank = rank  # its place among the sorted rows, by which the page refers to it
 
     @property
     def example(self) -> Timed:
@@ -64,14 +59,10 @@ class RowData(Generic[Timed]):
         return separator.join(map(str, dict.fromkeys(counts)))
 
 
-# Ties go to the costlier row. A table in line order still holds the costliest rows: see `cut`.
-_WEIGHTS: dict[Sort, Callable[[RowData[Apply]], float | tuple[float, float]]] = {
-    "time": operator.attrgetter("share"),
-    "line": operator.attrgetter("share"),
-    "calls": lambda row: (max(row.calls), row.share),
-    "per-call": lambda row: (row.per_call_s, row.share),
-    "bytes": lambda row: (row.bytes, row.share),
-}
+class Ranking(NamedTuple):
+    shown: list[RowData[Apply]]
+    left_out: int
+    left_out_s: list[float]  # for each run
 
 
 def matching(items: Iterable[Placed], text: str | None) -> list[Placed]:
@@ -81,33 +72,41 @@ def matching(items: Iterable[Placed], text: str | None) -> list[Placed]:
 def build_rows(
     runs: Sequence[Sequence[Apply]],
     by: str,
-    sort: Sort = "time",
+    *,
     match: str | None = None,
+    sort: Sort = "time",
+    limit: int | None = None,
     per_device: bool = False,
-) -> list[RowData[Apply]]:
-    """Group the matching Applies of one or two runs, and return the weightiest row first."""
+) -> Ranking:
+    """Group the matching Applies of one or two runs into rows, and sort those.
+
+    Ties go to the costlier row. The order "line" takes the costliest rows, and then puts them in
+    the order of the source. There can be very many groups, so only those shown become a RowData.
+    """
     key = id if by == "apply" and len(runs) == 1 else _KEYS[by]
-    groups: dict[Hashable, list[list[Apply]]] = collections.defaultdict(lambda: [[] for _ in runs])
-    for index, applies in enumerate(runs):
+    groups: list[dict[Hashable, list[Apply]]] = [{} for _ in runs]
+    shares: dict[Hashable, float] = {}
+    for applies, group in zip(runs, groups, strict=True):
         for apply in matching(applies, match):
-            groups[(key(apply), apply.device) if per_device else key(apply)][index].append(apply)
-    wholes_s = [time_of(applies) or 1.0 for applies in runs]
-    rows = [RowData(sides, wholes_s) for sides in groups.values()]
-    rows.sort(key=_WEIGHTS[sort], reverse=True)
-    for rank, row in enumerate(rows):
-        row.rank = rank
-    return rows
+            name = (key(apply), apply.device) if per_device else key(apply)
+            group.setdefault(name, []).append(apply)
+        whole_s = time_of(applies) or 1.0
+        for name, members in group.items():
+            share = selection.weight(members, "time") / whole_s
+            if share >= shares.get(name, 0.0):
+                shares[name] = share
 
+    def sides(name: Hashable) -> list[list[Apply]]:
+        return [group.get(name, []) for group in groups]
 
-def cut(
-    rows: list[RowData[Apply]], limit: int | None, sort: Sort
-) -> tuple[list[RowData[Apply]], list[RowData[Apply]]]:
-    """Return the rows to show, in line order if that was asked for, and the rest."""
-    shown = rows[:limit]
+    def weight(name: Hashable) -> tuple[float, float]:
+        return max(selection.weight(side, sort) for side in sides(name)), shares[name]
+
+    by_cost = sort in ("time", "line")
+    names = sorted(shares, key=shares.__getitem__ if by_cost else weight, reverse=True)
+    shown = [RowData(sides(name), shares[name], rank) for rank, name in enumerate(names[:limit])]
     if sort == "line":
         shown.sort(key=lambda row: selection.first_place(row.sides[0] or row.sides[-1]))
-    return shown, rows[len(shown) :]
-
-
-def total_times_s(rows: Sequence[RowData[Timed]], runs: int) -> list[float]:
-    return [sum([row.times_s[index] for row in rows], 0.0) for index in range(runs)]
+    rest = names[len(shown) :]
+    rest_s = [time_of([each for name in rest for each in group.get(name, ())]) for group in groups]
+    return Ranking(shown, len(rest), rest_s)

@@ -1,7 +1,5 @@
 """Numbers with their units, to three digits."""
 
-from collections.abc import Sized
-
 from ..model import Operand
 from .layout import unbroken
 
@@ -56,11 +54,11 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}es" if noun.endswith("s") else f"{number} {noun}s"
 
 
-def more(rest: Sized, noun: str, total: str = "") -> str:
+def more(number: int, noun: str, total: str = "") -> str:
     """Say how many rows a table leaves out, and their total. It is empty if there are none."""
-    if not rest:
+    if not number:
         return ""
-    return count(len(rest), f"more {noun}") + (f": {total}" if total else "")
+    return count(number, f"more {noun}") + (f": {total}" if total else "")
 
 
 def share_and_time(time_s: float, whole_s: float) -> str:

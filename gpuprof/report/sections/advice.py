@@ -31,7 +31,7 @@ def _tips(context: Context, found: list[Advice], whole_s: float) -> Section:
         stake = f"{units.seconds(tip.saving_s)} ({units.percent(tip.saving_s, whole_s):.0f}%)"
         parts.append(_item(context, tip, f"{stake}  {tip.text}"))
     if rest:
-        parts.append(Sentence(units.more(rest, "tip"), "rest"))
+        parts.append(Sentence(units.more(len(rest), "tip"), "rest"))
     return Section(Heading("Tips", " (not timed), by the time at stake"), parts, "advice")
 
 

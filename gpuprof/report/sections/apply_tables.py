@@ -8,7 +8,7 @@ from ...model.estimate import EstimatedApply
 from .. import apply_details, units
 from ..context import Context
 from ..document import Alarming, Row, Section, Table, tabled
-from ..rows import RowData, build_rows, cut, total_times_s
+from ..rows import RowData, build_rows
 from ..runs import Runs
 
 _ROWS = {"Class": 8, "Ops": 10, "Apply": 15}
@@ -32,8 +32,14 @@ def tables_of(context: Context, runs: Runs, inside: str = "") -> list[Section]:
 def _table(context: Context, runs: Runs, title: str, by: str, inside: str) -> Section:
     options, is_one_run, has_places = context.options, len(runs.records) == 1, title == "Apply"
     sort = "time" if options.sort == "line" and not has_places else options.sort
-    found = build_rows(runs.applies, by, sort, options.match, is_one_run and not has_places)
-    shown, rest = cut(found, context.limit(_INNER_ROWS if inside else _ROWS[title]), sort)
+    shown, left_out, rest_s = build_rows(
+        runs.applies,
+        by,
+        match=options.match,
+        sort=sort,
+        limit=context.limit(_INNER_ROWS if inside else _ROWS[title]),
+        per_device=is_one_run and not has_places,
+    )
     whole_s, so_far_s, rows = tables.time_of(runs.applies[0]), 0.0, []
     for data in shown:
         mark = _floor_mark(context, data) if has_places else ""
@@ -64,13 +70,12 @@ def _table(context: Context, runs: Runs, title: str, by: str, inside: str) -> Se
             }
         named = _named(context, runs, data, by)
         rows.append(named._replace(cells=cells | named.cells))
-    rest_s = total_times_s(rest, len(runs.records))
     if is_one_run:
         total = units.share_and_time(rest_s[0], whole_s)
     else:
         total = f"CPU {units.seconds(rest_s[0])}, {runs.names[1]} {units.seconds(rest_s[1])}"
     words = [title, f"by {by}" if by == options.by else "", f"in {inside}" if inside else ""]
-    more = units.more(rest, "Apply" if by == "apply" else by, total)
+    more = units.more(left_out, "Apply" if by == "apply" else by, total)
     return tabled(", ".join(filter(None, words)), Table(by, rows), more)
 
 

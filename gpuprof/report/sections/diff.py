@@ -7,7 +7,7 @@ from ...analysis.diff.changes import Change, DiffRecord, Reading, Run
 from ...model import Environment
 from .. import layout, units
 from ..document import Document, Row, Section, Sentence, Table, prose, tabled
-from ..rows import RowData, total_times_s
+from ..rows import RowData
 from . import phrases
 
 DOUBTS = {
@@ -132,7 +132,8 @@ def _unchanged(found: DiffRecord) -> str:
 
 
 def _sums(changes: Sequence[Change]) -> str:
-    return units.change(*total_times_s(list(map(_row_data, changes)), runs=2))
+    before_s = sum(change.before.time_s for change in changes if change.before)
+    return units.change(before_s, sum(change.after.time_s for change in changes if change.after))
 
 
 def _rule(found: DiffRecord) -> str:
@@ -190,7 +191,7 @@ def _table(
             for row in rows:
                 del row.cells[header]
     total = _sums(rest) if is_paired else units.seconds(sum(each.latest.time_s for each in rest))
-    return tabled(title, Table("apply", rows), units.more(rest, "site", total))
+    return tabled(title, Table("apply", rows), units.more(len(rest), "site", total))
 
 
 def _shapes(reading: Reading) -> str:

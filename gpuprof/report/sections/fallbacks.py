@@ -25,7 +25,7 @@ def build(context: Context) -> Iterator[Section]:
         where = context.where(apply)
         cells = {"time": units.seconds(apply.time_s), "calls": str(apply.calls), "where": where}
         rows.append(Row(cells, apply.op, apply.source, ["; ".join(details)]))
-    more = units.more(rest, "fallback", units.seconds(time_of(apply for apply, _ in rest)))
+    more = units.more(len(rest), "fallback", units.seconds(time_of(apply for apply, _ in rest)))
     section = tabled("Fallbacks", Table("op and reason", rows), more)
     section.kind = "problem"
     if rows and context.runs.estimate:

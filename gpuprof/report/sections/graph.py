@@ -1,5 +1,6 @@
 """The dataflow trees, cut down to their costliest Applies."""
 
+import heapq
 from collections.abc import Iterator
 
 from ...analysis import graph
@@ -8,7 +9,6 @@ from ...model import ProfileRecord
 from .. import units
 from ..context import Context, for_each_run
 from ..document import Heading, Row, Section, Table, tabled
-from ..rows import build_rows
 
 _ROWS = 25
 _DEEPEST = 12  # A level is drawn as so many bars. Deeper ones are numbered.
@@ -18,8 +18,10 @@ _DEEPEST = 12  # A level is drawn as so many bars. Deeper ones are numbered.
 def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
     if not context.is_requested("graph"):
         return
-    wanted = build_rows([record.applies], "apply", match=context.options.match)
-    kept = {row.example.id for row in wanted[: context.limit(_ROWS)]}
+    wanted = heapq.nlargest(
+        context.limit(_ROWS), context.matching(record.applies), key=lambda apply: apply.time_s
+    )
+    kept = {apply.id for apply in wanted}
     nodes = [each for root in graph.trees(record.applies) for each in _pruned(root, kept)]
     shown = {node.apply.id for _, _, node in nodes}
     rows = []
@@ -43,7 +45,9 @@ def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
         what = units.size(apply.bytes) if apply.device == "transfer" else apply.source
         rows.append(Row(cells, " ".join(filter(None, name)), what))
     rest = [apply for apply in record.applies if apply.id not in shown]
-    more = units.more(rest, "Apply", units.share_and_time(time_of(rest), time_of(record.applies)))
+    more = units.more(
+        len(rest), "Apply", units.share_and_time(time_of(rest), time_of(record.applies))
+    )
     heading = Heading("Graph", ": a total holds the Apply and its inputs, below it")
     yield tabled(heading, Table("apply", rows, one_line=True), more)
 

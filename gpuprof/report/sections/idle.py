@@ -22,5 +22,5 @@ def build(context: Context) -> Iterator[Section]:
         share = f"{units.percent(gap.time_s, span_s):.1f}"
         cells = {"% time": share, "time": units.seconds(gap.time_s), "gaps": str(gap.gaps)}
         rows.append(Row(cells, f"after {start}, until {end}"))
-    more = units.more(rest, "place", units.seconds(sum(gap.time_s for gap in rest)))
+    more = units.more(len(rest), "place", units.seconds(sum(gap.time_s for gap in rest)))
     yield tabled("Idle", Table("the GPU had no work", rows), more)

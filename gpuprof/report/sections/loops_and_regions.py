@@ -28,6 +28,9 @@ class _Scope(NamedTuple):
 
 
 def build_loops(context: Context) -> Iterator[Section]:
+    loops = _find(context, subprofiles.loops)
+    if not loops:
+        return
     wholes_s = [
         break_down(run).counted_s if context.runs.are_both_measured else run.totals.wall_s
         for run in context.runs.measured.values()
@@ -38,7 +41,7 @@ def build_loops(context: Context) -> Iterator[Section]:
         return max(inner.totals.wall_s / (whole_s or 1) for inner, whole_s in sides)
 
     in_full = context.is_requested("loops")
-    loops = [each for each in _find(context, subprofiles.loops) if in_full or share(each) > MATTERS]
+    loops = [each for each in loops if in_full or share(each) > MATTERS]
     loops.sort(key=share, reverse=True)
     limit = _LOOP_ROWS if in_full else BRIEF_ROWS
     yield _section(context, "Loops (overhead is sampled)", "loop", loops, limit)
@@ -86,7 +89,7 @@ def _section(context: Context, title: str, noun: str, found: list[_Scope], limit
         if context.is_requested(f"{noun}s"):
             subsections += tables_of(context, Runs(scope.records), name)
     table = Table(noun, rows, one_line=is_loop and not is_paired)
-    section = tabled(title, table, units.more(rest, noun))
+    section = tabled(title, table, units.more(len(rest), noun))
     section.subsections = subsections
     return section if is_paired else about_run(context.runs.names[0], section)
 

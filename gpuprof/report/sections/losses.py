@@ -40,7 +40,7 @@ def build(context: Context) -> Iterator[Section]:
         cells = {name: units.seconds(time_s) if time_s else "" for name, time_s in times.items()}
         cells |= {"bound by": loss.bound, "where": context.where(loss.apply)}
         rows.append(Row(cells, loss.apply.op, loss.apply.source))
-    more = units.more(rest, "op", units.seconds(sum(loss.lost_s for loss in rest)))
+    more = units.more(len(rest), "op", units.seconds(sum(loss.lost_s for loss in rest)))
     section = tabled(title, Table("apply", rows), more)
     section.kind = "problem"
     yield section

@@ -60,7 +60,7 @@ def _bytes(context: Context, record: ProfileRecord) -> Section:
         }
         rows.append(Row(cells, apply.op, apply.source))
     created = sum(apply.created_bytes for apply in rest)
-    more = units.more(rest, "Apply", f"{units.size(created)} created" if created else "")
+    more = units.more(len(rest), "Apply", f"{units.size(created)} created" if created else "")
     return tabled("Memory", Table("apply", rows, one_line=True), more)
 
 
@@ -79,7 +79,7 @@ def _temporaries(context: Context, record: ProfileRecord) -> Section:
         }
         rows.append(Row(cells, " -> ".join(each.op for each in temporary.chain), apply.source))
     table = Table("chain, and the temporary", rows)
-    return tabled("Temporaries", table, units.more(rest, "temporary"))
+    return tabled("Temporaries", table, units.more(len(rest), "temporary"))
 
 
 def _promotions(context: Context, record: ProfileRecord, in_full: bool) -> Section:
@@ -101,4 +101,4 @@ def _promotions(context: Context, record: ProfileRecord, in_full: bool) -> Secti
         cause = f"float64 from {origin.op} at {context.where(origin)}" if origin else ""
         rows.append(Row(cells, apply.op, apply.source, [apply_details.operands(apply), cause]))
     heading = Heading("Float64", ": where it first appears among float32 inputs")
-    return tabled(heading, Table("apply", rows), units.more(rest, "place"))
+    return tabled(heading, Table("apply", rows), units.more(len(rest), "place"))

@@ -31,7 +31,7 @@ def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
             else:
                 rows.append(Row(cells, place.function or "(unnamed)", "", [_listed(place)]))
         total = units.share_and_time(sum(place.time_s for place in rest), wall_s)
-        return tabled(heading, Table(noun, rows), units.more(rest, noun, total))
+        return tabled(heading, Table(noun, rows), units.more(len(rest), noun, total))
 
     found = outside.explain(record)
     terms = units.listed(_kinds(found) | {"unplaced": found.unplaced_s}, " + ")

@@ -123,7 +123,7 @@ def _processes(context: Context, processes: list[Process]) -> Section:
         }
         rows.append(Row(cells, process.name, f"on {process.host}" if has_hosts else ""))
     total = units.share_and_time(sum(map(balance.ops_s, rest)), whole_s)
-    return tabled("Processes", Table("process", rows), units.more(rest, "process", total))
+    return tabled("Processes", Table("process", rows), units.more(len(rest), "process", total))
 
 
 def _imbalance(context: Context, record: ProfileRecord) -> Section:
@@ -145,7 +145,7 @@ def _imbalance(context: Context, record: ProfileRecord) -> Section:
             "where": context.where(apply),
         }
         rows.append(Row(cells, apply.op, apply.source))
-    return tabled("Imbalance", Table("apply", rows, one_line=True), units.more(rest, "Apply"))
+    return tabled("Imbalance", Table("apply", rows, one_line=True), units.more(len(rest), "Apply"))
 
 
 def _childrens_lines(context: Context, record: ProfileRecord) -> Section:
@@ -161,4 +161,4 @@ def _childrens_lines(context: Context, record: ProfileRecord) -> Section:
         cells = {"time": units.seconds(line.time_s - line.waiting_s), "where": where}
         rows.append(Row(cells, line.source, f"in {line.library_call}" if line.library_call else ""))
     title = "Outside ops, in child processes (sampled, without waiting)"
-    return tabled(title, Table("line", rows, one_line=True), units.more(rest, "line"))
+    return tabled(title, Table("line", rows, one_line=True), units.more(len(rest), "line"))

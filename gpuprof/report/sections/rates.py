@@ -8,7 +8,7 @@ from ...model import Apply, Environment, ProfileRecord
 from .. import apply_details, units
 from ..context import Context, for_each_run
 from ..document import Heading, Row, Section, Sentence, Table, tabled
-from ..rows import build_rows, cut
+from ..rows import build_rows
 
 _ROWS = 15
 
@@ -91,7 +91,6 @@ def build_calls(context: Context, record: ProfileRecord) -> Iterator[Section]:
 
 def _chosen(context: Context, applies: list[Apply]) -> tuple[list[Apply], str]:
     """Return the Applies to show, and the words for the rest."""
-    sort = context.options.sort
-    found = build_rows([applies], "apply", sort, context.options.match)
-    shown, rest = cut(found, context.limit(_ROWS), sort)
-    return [row.example for row in shown], units.more(rest, "Apply")
+    match, sort, limit = context.options.match, context.options.sort, context.limit(_ROWS)
+    shown, left_out, _ = build_rows([applies], "apply", match=match, sort=sort, limit=limit)
+    return [row.example for row in shown], units.more(left_out, "Apply")

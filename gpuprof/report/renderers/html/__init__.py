@@ -42,7 +42,7 @@ _PAGE, _PARTS = map(_ENVIRONMENT.get_template, ("page.html", "parts.html"))
 
 def render(document: Document, context: Context) -> str:
     """The words and tables are the document's. The pictures are drawn from the context's runs."""
-    rows = build_rows(context.runs.applies, "apply", match=context.options.match)
+    rows = build_rows(context.runs.applies, "apply", match=context.options.match).shown
     measured = list(context.runs.measured.items())
     headed = [section for section in document.sections if section.heading]
     return _PAGE.render(

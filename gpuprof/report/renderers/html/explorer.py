@@ -25,8 +25,8 @@ def data(rows: list[ApplyRow], context: Context) -> dict[str, Any]:
     runs, options = context.runs, context.options
     columns = ["% time", "time", "per call"] if len(runs.records) == 1 else runs.names
     columns += ["speed-up", "calls", "bytes"] if runs.has_speed_up else ["calls", "bytes"]
-    ops = build_rows(runs.applies, "class and op", match=options.match)
-    classes = build_rows(runs.applies, "class", match=options.match)
+    ops = build_rows(runs.applies, "class and op", match=options.match).shown
+    classes = build_rows(runs.applies, "class", match=options.match).shown
     # The ranks of the rows below an op of a class or, with None for the op, below the class.
     children: dict[tuple[str, str | None], list[int]] = collections.defaultdict(list)
     for row in rows:
