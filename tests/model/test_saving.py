@@ -10,7 +10,9 @@ from support import calls, only
 
 import gpuprof
 
-VERSION_1 = Path(__file__).parents[1] / "saved" / "comparison-v1.json"
+SAVED = Path(__file__).parents[1] / "saved"
+VERSION_1 = SAVED / "comparison-v1.json"
+CARD = SAVED / "card-0.1.0.json"
 
 
 @pytest.fixture
@@ -44,14 +46,16 @@ def test_the_promised_keys(recorded):
         assert {*keys.split()} <= part.keys()
 
 
-def test_a_version_1_file_opens_whole():
-    def contains(whole, part):
-        if isinstance(part, dict):
-            return all(contains(whole[key], value) for key, value in part.items())
-        if isinstance(part, list):
-            return all(contains(*pair) for pair in zip(whole, part, strict=True))
-        return whole == part
+def contains(whole, part):
+    """Whether every key of `part` is in `whole`, at every depth and with the same value."""
+    if isinstance(part, dict):
+        return all(contains(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return all(contains(*pair) for pair in zip(whole, part, strict=True))
+    return whole == part
 
+
+def test_a_version_1_file_opens_whole():
     comparison = gpuprof.load(VERSION_1)
     assert contains(comparison.to_dict(), json.loads(VERSION_1.read_text()))
     assert calls(comparison.gpu, "gpu") == {"multiply": 1, "sum": 1}
@@ -59,6 +63,39 @@ def test_a_version_1_file_opens_whole():
     profile = gpuprof.load(path := VERSION_1.with_name("profile-v1.json"))
     assert contains(profile.to_dict(), json.loads(path.read_text()))
     assert (profile.loops[0].steps, profile.regions[0].path) == (3, ("rows",))
+
+
+@pytest.mark.parametrize("kind", ["profile", "comparison"])
+def test_a_released_file_keeps_every_key_through_a_load_and_a_save(kind, tmp_path):
+    released = SAVED / f"{kind}-0.1.0.json"
+    gpuprof.load(released).save(again := tmp_path / "again.json")
+    assert contains(json.loads(again.read_text()), json.loads(released.read_text()))
+
+
+def test_a_released_card_keeps_every_figure_in_a_saved_estimate(tmp_path):
+    gpuprof.estimate(SAVED / "profile-0.1.0.json", CARD).save(path := tmp_path / "estimate.json")
+    figures = json.loads(CARD.read_text())
+    assert [figures.pop(key) for key in ("format", "version", "kind")] == ["gpuprof", 1, "card"]
+    assert contains(gpuprof.load(path).to_dict()["estimate"]["card"], figures)
+
+
+@pytest.mark.parametrize("ending", ["txt", "md", "csv", "html"])
+@pytest.mark.parametrize("kind", ["profile", "comparison", "card"])
+def test_a_released_file_is_shown_in_every_format(kind, ending, tmp_path):
+    if kind == "card":
+        result = gpuprof.estimate(SAVED / "profile-0.1.0.json", CARD)
+    else:
+        result = gpuprof.load(SAVED / f"{kind}-0.1.0.json")
+    result.save(path := tmp_path / f"report.{ending}", show="all")
+    text = path.read_text(encoding="utf-8")
+    assert "np.polyfit(x[0].cumsum(), x[1], 1)" in text
+    assert ("emulated" in text) == (kind != "profile")
+
+
+def test_a_released_profile_gives_its_timeline(tmp_path):
+    gpuprof.load(SAVED / "profile-0.1.0.json").save(path := tmp_path / "a.trace.json")
+    names = [event["name"] for event in json.loads(path.read_text())["traceEvents"]]
+    assert (names.count("sort"), names.count("steps")) == (3, 1)
 
 
 def test_merging(recorded, tmp_path):
