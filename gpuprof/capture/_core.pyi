@@ -137,7 +137,7 @@ def stop() -> None:
     """Restore every pointer, and forget all sites and counters."""
 
 def forget_code() -> None:
-    """Ask the directory afresh about each code object."""
+    """Forget which code is the user's, so that the directory is asked again."""
 
 def drain() -> Counters:
     """Return what was counted since the last drain, and start again from zero."""
@@ -146,28 +146,28 @@ def set_region_variable(variable: ContextVar[int], /) -> None:
     """Count each op under the number that this holds."""
 
 def set_base_frame(frame: FrameType | None, /) -> None:
-    """Do not tell this thread's ops apart by the callers of that frame."""
+    """Ignore that frame's callers when telling this thread's sites apart."""
 
 def is_on_the_host() -> bool:
     """Whether this thread runs the program's code, and no call to a GPU library."""
 
 def start_sampling(unsampled_s: float, /) -> None:
-    """Sample this thread; the first sample also stands for so much earlier time. Calls nest.
+    """Sample this thread, adding `unsampled_s` to its first sample's time. Calls nest.
 
     A full batch goes to the directory's `add_samples`, on the sampling thread.
     """
 
 def stop_sampling(ident: int, /) -> float:
-    """Return the time that no sample stands for."""
+    """Stop sampling that thread, and return its time since its last sample."""
 
 def drain_samples() -> Samples: ...
 def note_device_bytes(used: int, /) -> None: ...
 def set_tracing(capacity: int, /) -> None:
-    """Keep up to so many events between two drains; 0 for none."""
+    """Keep up to `capacity` events between two drains. 0 turns tracing off."""
 
 def is_tracing() -> bool: ...
 def add_event(site: int, gpu: int, lane: int, seconds: float, ago: float = 0.0, /) -> None:
-    """Trace work that ended `ago`: on a GPU's stream, or with -1 for the GPU, on a thread."""
+    """Trace work that ended `ago` seconds ago. `Event` explains `gpu` and `lane`."""
 
 def drain_events(monotonic_now: float, /) -> Events: ...
 def before_fork() -> None: ...

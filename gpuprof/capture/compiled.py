@@ -29,7 +29,7 @@ def _functions(prefix: str, op_class: str, module: str) -> Iterator[HookPoint]:
 
 
 def _fortran(prefix: str, module: str) -> Iterator[HookPoint]:
-    """All routines of an f2py module are instances of a type of its own."""
+    """Hook the type of an f2py module's routines. Each such module has its own."""
 
     def describe(routine: Any) -> Op:
         name = str(getattr(routine, "__name__", "routine")).removeprefix("function ")
@@ -85,7 +85,7 @@ _COMPILING = "numba:compiler_lock"  # which also covers loading from Numba's cac
 
 class _Compiling(threading.local):
     depth = 0
-    started: float | None = None  # unless the time is on another account already
+    started: float | None = None  # None if the time goes to another account already
 
 
 class CompiledCode:
@@ -104,7 +104,9 @@ class CompiledCode:
 
     def stop(self) -> None:
         self._is_running = False
-        if self._listener and not self._threads_compiling:  # else that thread must be resumed first
+        if (
+            self._listener and not self._threads_compiling
+        ):  # A compiling thread needs its end event.
             sys.modules[_EVENTS].unregister(_COMPILING, self._listener)
             self._listener = None
 

@@ -14,9 +14,9 @@ Shapes = tuple[Shape, ...]
 
 @dataclass(slots=True)
 class Figures:
-    """The C core fills the fields up to `samples`, for the calls since it was last drained."""
+    """Sums over a site's calls. The C core gives the fields up to `samples`."""
 
-    number: int
+    number: int  # the site's, or in a tally the id of its Apply
     calls: int = 0
     seconds: float = 0.0
     launch_s: float = 0.0
@@ -26,10 +26,10 @@ class Figures:
     storage: Literal["created", "in place", "view"] | None = None
     inputs: Shapes = ()  # of the first call, as are the outputs
     outputs: Shapes = ()
-    smallest: Shapes = ()  # empty if that was the first call too
+    smallest: Shapes = ()  # empty if the first call was the smallest; likewise `largest`
     largest: Shapes = ()
     shapes_vary: bool = False
-    producers: tuple[int, ...] = ()
+    producers: tuple[int, ...] = ()  # the sites that wrote its inputs
     sizes: Sizes = Sizes()  # noqa: RUF009  it is a tuple
     first_s: float | None = None  # None if calls are not timed one by one
     min_s: float = math.inf  # this and the next two leave out the first call
@@ -72,7 +72,7 @@ class Figures:
         return copy
 
     def note_time(self, seconds: float) -> None:
-        """Of one more call."""
+        """Take the time of one more call into the first, least, most and median times."""
         if self.first_s is None:
             self.first_s = seconds
             return
@@ -81,7 +81,7 @@ class Figures:
         self.samples = spread.thinned(self.samples)
 
     def note_shapes(self, shapes: Shapes) -> None:
-        """Of one more call: its inputs, or its outputs if it has none."""
+        """Take note of the inputs of one more call, or of its outputs if it has no inputs."""
         first = self.inputs or self.outputs
         if not shapes or shapes == first:
             return

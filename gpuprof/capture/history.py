@@ -31,7 +31,7 @@ def thinned(points: list[MemorySample]) -> list[MemorySample]:
 
 
 class MemoryHistory:
-    """Its clock runs only while the profile does."""
+    """Memory over time, on a clock that runs only while the profile does."""
 
     def __init__(self) -> None:
         self._points: list[MemorySample] = []
@@ -84,7 +84,7 @@ class TraceBuffer:
             self._keep(Event(track=track, start_s=event.start_s, time_s=event.time_s, id=id_))
 
     def add_region(self, name: str, time_s: float) -> None:
-        """It has just ended, on this thread."""
+        """Add a region that has just ended on this thread."""
         track = self._track(threading.current_thread().name, threading.get_ident())
         self._keep(
             Event(track=track, start_s=time.monotonic() - time_s, time_s=time_s, region=name)

@@ -15,22 +15,23 @@ from .outline import Block, Expression, outline_of
 from .places import Frame
 from .sites import Site
 
-_LEAST_SHARE = 0.001  # of the time, for a loop to be kept
+_LEAST_SHARE = 0.001  # A loop with less of the time than this is left out.
 
 
 @dataclass
-class _Sum:
+class _LoopTotal:
     frame: Frame
     outside_s: float = 0.0
     parts: list[Part] = field(default_factory=list)
-    witnesses: collections.Counter[object] = field(default_factory=collections.Counter)
+    # The calls of each op that should run once a step. Each is a vote on the number of steps.
+    step_votes: collections.Counter[object] = field(default_factory=collections.Counter)
 
 
 class LoopFinder:
     def __init__(self) -> None:
         self._outline = functools.cache(outline_of)
         self._loops_at = functools.cache(lambda frame: self._outline(frame.file).loops_at(frame))
-        self._sums: dict[Block, _Sum] = {}
+        self._sums: dict[Block, _LoopTotal] = {}
 
     def add_op(self, site: Site, part: Part) -> None:
         frames = (site.frame, *site.callers)
@@ -40,24 +41,24 @@ class LoopFinder:
             total.parts.append(part)
         if site.device != "transfer" and site.op.op_class != "Wait" and not site.library_call:
             for depth, loop in self._stepped_loop(site.op.name, frames):
-                self._sums[loop].witnesses[site.op.name, frames[: depth + 1]] += part.calls
+                self._sums[loop].step_votes[site.op.name, frames[: depth + 1]] += part.calls
 
     def add_outside(self, frames: tuple[Frame, ...], seconds: float) -> None:
         for total in self._around(frames):
             total.outside_s += seconds
 
     def loops(self, entered_from: Iterable[Frame], whole_s: float) -> list[Loop]:
-        """Leave out those around the profile itself, of which it saw only a part."""
+        """Return the loops, costliest first, but for those that the profile itself is inside."""
         partial = {loop for frame in entered_from for loop in self._loops_at(frame)}
         loops = [_record(loop, total) for loop, total in self._sums.items() if loop not in partial]
         timed = [(each.outside_s + sum(part.time_s for part in each.parts), each) for each in loops]
         timed.sort(key=lambda pair: -pair[0])
         return [each for time_s, each in timed if time_s >= _LEAST_SHARE * whole_s]
 
-    def _around(self, frames: tuple[Frame, ...]) -> list[_Sum]:
+    def _around(self, frames: tuple[Frame, ...]) -> list[_LoopTotal]:
         found = {loop: frame for frame in frames for loop in self._loops_at(frame)}
         for loop in found.keys() - self._sums.keys():
-            self._sums[loop] = _Sum(found[loop])
+            self._sums[loop] = _LoopTotal(found[loop])
         return [self._sums[loop] for loop in found]
 
     def _stepped_loop(self, op: str, frames: tuple[Frame, ...]) -> Iterator[tuple[int, Block]]:
@@ -70,7 +71,9 @@ class LoopFinder:
             expression = self._outline(frame.file).expression_at(frame)
             if not expression or not expression.runs_once:
                 return
-            if not (_calls(expression, frames[depth - 1]) if depth else _is(expression, op, frame)):
+            if depth and not _names_function(expression, frames[depth - 1]):
+                return
+            if not depth and not _names_op(expression, op, frame):
                 return
             if expression.block and expression.block.header:
                 if expression.block in self._sums:
@@ -82,12 +85,12 @@ class LoopFinder:
 # So these two ask whether the source names the very thing that ran.
 
 
-def _calls(expression: Expression, callee: Frame) -> bool:
+def _names_function(expression: Expression, callee: Frame) -> bool:
     name = callee.function.rpartition(".")[2]
     return expression.callee == name or bool(expression.callee and name in ("__call__", "__init__"))
 
 
-def _is(expression: Expression, op: str, frame: Frame) -> bool:
+def _names_op(expression: Expression, op: str, frame: Frame) -> bool:
     here = [is_subscript for start, is_subscript in expression.operators if start == frame[1:3]]
     if op in ("getitem", "setitem"):
         return any(here)
@@ -95,27 +98,27 @@ def _is(expression: Expression, op: str, frame: Frame) -> bool:
 
 
 def _is_its_iteration(frame: Frame, loop: Block) -> bool:
-    """Pythons differ in which of the two they say is running."""
+    """While a loop takes its next item, some Pythons point at `for`, and some at the iterable."""
     start, end = (frame.line, frame.column), (frame.end_line, frame.end_column)
     return bool(loop.iterable) and (start == loop.start or (start, end) == loop.iterable)
 
 
 def _steps(counts: list[int]) -> int | None:
-    """An exception may cut the last step short. Beyond that, the majority decides."""
+    """Counts may differ by one if the last step was cut short. Otherwise the majority decides."""
     if counts and max(counts) - min(counts) <= 1:
         return max(counts)
     commonest = collections.Counter(counts).most_common(1)
     return next((steps for steps, votes in commonest if 2 * votes > len(counts)), None)
 
 
-def _record(loop: Block, total: _Sum) -> Loop:
+def _record(loop: Block, total: _LoopTotal) -> Loop:
     return Loop(
         file=total.frame.file,
         line=loop.start[0],
         end_line=loop.end[0],
         source=(loop.header or "")[:200],
         function=total.frame.function.partition(".<locals>.<")[0],
-        steps=_steps(list(total.witnesses.values())),
+        steps=_steps(list(total.step_votes.values())),
         outside_s=total.outside_s,
         parts=add_parts(total.parts),
     )

@@ -17,23 +17,23 @@ _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 _LOOPS = (ast.For, ast.AsyncFor, ast.While)
 _OPERATORS = (ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Attribute, ast.AugAssign)
 _PLAIN_DECORATORS = ("staticmethod", "classmethod", "gpuprof.profile", "gpuprof.region")
-# The one field that is sure to be evaluated, in nodes that choose among the others.
+# In these nodes only the named field is sure to be evaluated.
 _ALWAYS_RUN = {ast.If: "test", ast.IfExp: "test", ast.Match: "subject", ast.Assert: ""}
 
 
 @dataclass(eq=False)
 class Block:
-    """A loop, or a function, whose body is not part of the loops around its definition."""
+    """A loop or a function. A function's body is not inside the loops around its definition."""
 
     start: Point
     end: Point
     outer: "Block | None"
-    header: str | None = None  # a loop's
-    iterable: tuple[Point, Point] | None = None  # if it is one array's rows that are taken
+    header: str | None = None  # None for a function
+    iterable: tuple[Point, Point] | None = None  # its span, if it could be a single array
 
 
 class Expression(NamedTuple):
-    """The expressions that end at one point."""
+    """What is known of all the expressions that end at one line and column."""
 
     block: Block | None  # the innermost
     runs_once: bool  # each time that the block's body does
@@ -42,7 +42,7 @@ class Expression(NamedTuple):
 
 
 @dataclass
-class Outline:
+class SourceOutline:
     blocks: list[Block] = field(default_factory=list)  # in order of their starts
     expressions: dict[Point, Expression] = field(default_factory=dict)
 
@@ -116,7 +116,7 @@ class Outline:
         return self.blocks[-1]
 
     def _note(self, node: ast.expr | ast.stmt, block: Block | None, once: bool) -> None:
-        """Inner expressions come later, and are never surer to run than the outer ones."""
+        """An inner expression is visited later, so it replaces the outer one's `runs_once`."""
         outer = self.expressions.get(_end(node), Expression(block, once, (), None))
         callee = None
         if isinstance(node, ast.Call):
@@ -153,18 +153,18 @@ def _may_skip_the_rest(node: ast.AST, in_loop: bool = False) -> bool:
     return any(_may_skip_the_rest(child, in_loop) for child in ast.iter_child_nodes(node))
 
 
-def outline_of(file: str) -> Outline:
-    """It is empty if the source is missing."""
+def outline_of(file: str) -> SourceOutline:
+    """The outline is empty if the source is missing."""
     return _outline("".join(file_lines(file)))
 
 
 @functools.lru_cache(maxsize=64)
-def _outline(source: str) -> Outline:
-    outline = Outline()
+def _outline(source: str) -> SourceOutline:
+    outline = SourceOutline()
     try:
         with warnings.catch_warnings(action="ignore"):
             outline._visit(ast.parse(source), None, True)
     except (SyntaxError, ValueError, RecursionError):
-        return Outline()
+        return SourceOutline()
     outline.blocks.sort(key=lambda block: block.start)
     return outline

@@ -24,13 +24,13 @@ def line_of(frame: FrameType) -> Frame:
 
 
 def frame_in(file: str, function: str, position: tuple[int, int, int, int]) -> Frame:
-    """`position` is the C API's: line, column, end line and end column, or -1."""
+    """`position` holds the line, column, end line and end column, each -1 if it is unknown."""
     line, column, end_line, end_column = (None if n < 0 else n for n in position)
     return Frame(file, line or 0, column, end_line, end_column, function)
 
 
 class Positions:
-    """Finding one instruction's position means reading its code's table from the start."""
+    """Caches the line tables of code objects, since each must be decoded from its start."""
 
     def __init__(self) -> None:
         self._tables: dict[int, tuple[CodeType, list[Any]]] = {}  # the code keeps its id unique

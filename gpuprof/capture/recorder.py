@@ -131,7 +131,7 @@ class Recorder:
 
     def _match_hooks_to_tallies(self) -> None:
         included = frozenset().union(*self.tallies.values())
-        _core.set_tracing(MAX_EVENTS * any(tally.is_tracing for tally in self.tallies))
+        _core.set_tracing(MAX_EVENTS if any(tally.is_tracing for tally in self.tallies) else 0)
         if not self.tallies:
             _core.stop()
             self.directory.positions.clear()

@@ -14,7 +14,7 @@ _ANY_CODE = compile("", "", "exec")
 
 
 class Spot(NamedTuple):
-    """Where a thread was, outside ops."""
+    """Where a sample found a thread that was running no op."""
 
     thread: int
     frames: tuple[Frame, ...]  # the user's, innermost first
@@ -25,7 +25,7 @@ class Spot(NamedTuple):
 
 
 def add_samples(spots: dict[Spot, float], batch: _core.Samples, included: Iterable[str]) -> None:
-    """Samples with none of the user's code on the stack are left out."""
+    """Add each sample's seconds to its spot, if any of the user's code is on its stack."""
     codes = batch.codes
     kinds = [user_code.code_kind(code.file, included) for code in codes]
     for number, code in enumerate(codes):
@@ -70,7 +70,7 @@ def add_samples(spots: dict[Spot, float], batch: _core.Samples, included: Iterab
 
 
 def _users_depths(stack: list[tuple[str, int]]) -> list[int]:
-    """Code that a library made from text, as dataclasses and namedtuple do, is the library's."""
+    """Find the user's frames. Code that a library generates, as dataclasses do, is not theirs."""
     depths, outer = [], _core.USER_CODE
     for depth, (file, kind) in reversed(list(enumerate(stack))):
         outer = outer if file == "<string>" and outer == _core.LIBRARY_CODE else kind

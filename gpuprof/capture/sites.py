@@ -15,6 +15,8 @@ from .targets import Target
 
 
 class Site(NamedTuple):
+    """One op at one place in the user's code, with its callers and its region."""
+
     op: Op
     file: str
     line: int
@@ -36,7 +38,7 @@ class Site(NamedTuple):
         return Frame(*self[1:7])
 
 
-_MAX_CHAINS = 64  # of callers, for one op at one place; any more are counted together
+_MAX_CHAINS = 64  # An op is counted apart for this many chains of callers, and then together.
 _regions: list[tuple[str, ...]] = [()]
 
 
@@ -46,9 +48,21 @@ def region_path(number: int) -> tuple[str, ...]:
 
 @functools.cache
 def region_number(path: tuple[str, ...]) -> int:
-    """Two threads may get two numbers for one path, which does no harm."""
+    """Number a region for the C core. Two threads may get two numbers for it, which is harmless."""
     _regions.append(path)
     return next(n for n in reversed(range(len(_regions))) if _regions[n] == path) if path else 0
+
+
+def _flags(op: Op) -> int:
+    flags = 0 if op.is_row else _core.NOT_A_ROW
+    if op.may_do_nothing:
+        flags |= _core.MAY_DO_NOTHING
+    # For a call that returns None, these two say which of its arrays holds the result.
+    if op.op_class in ("Copy", "Scatter", "Sort", "Random"):
+        flags |= _core.WRITES_FIRST
+    if op.op_class in ("Sparse", "Filter"):
+        flags |= _core.WRITES_LAST
+    return flags
 
 
 class SiteDirectory:
@@ -75,7 +89,7 @@ class SiteDirectory:
 
     def code_kind(self, frame: FrameType) -> int:
         code, caller = frame.f_code, frame.f_back
-        # A function made from text has no file, so it counts as its first caller's.
+        # A function made by `exec` has no file, so it is a library's if a library calls it first.
         is_generated = code.co_filename == "<string>" and not code.co_name.startswith("<")
         is_generated &= frame.f_globals.get("__name__") != "__main__"
         if is_generated and caller and self.code_kind(caller) == _core.LIBRARY_CODE:
@@ -104,11 +118,7 @@ class SiteDirectory:
             self._chains[op.name, frame] += 1
             if self._chains[op.name, frame] > _MAX_CHAINS:
                 site = site._replace(callers=())
-        flags = (0 if op.is_row else _core.NOT_A_ROW) | op.may_do_nothing * _core.MAY_DO_NOTHING
-        # These matter only if it returns None.
-        flags |= _core.WRITES_FIRST * (op.op_class in ("Copy", "Scatter", "Sort", "Random"))
-        flags |= _core.WRITES_LAST * (op.op_class in ("Sparse", "Filter"))
-        return self.number(site), flags
+        return self.number(site), _flags(op)
 
     def add_samples(self, batch: _core.Samples) -> None:
         points = [MemorySample(at.time_s, at.host_bytes, at.device_bytes) for at in batch.memory]

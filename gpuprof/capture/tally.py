@@ -63,6 +63,8 @@ class DeviceUse(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """What all threads did since the recorder last emptied the counters."""
+
     rows: list[Figures]  # in the order in which their sites first appeared
     directory: SiteDirectory
     peak_bytes: int
@@ -75,8 +77,8 @@ class Batch(NamedTuple):
 
 
 @dataclasses.dataclass(slots=True)
-class _Sum:
-    """One Apply's. Its figures' number is its id."""
+class _ApplyCounters:
+    """The counters of one Apply. `figures.number` is also its id in the report."""
 
     site: Site
     source: str
@@ -86,6 +88,8 @@ class _Sum:
 
 
 class Tally:
+    """Everything that one profile has been given by the recorder."""
+
     def __init__(self, is_tracing: bool = False) -> None:
         self.is_tracing = is_tracing
         self._baseline_bytes = 0
@@ -94,7 +98,7 @@ class Tally:
         self.clear()
 
     def clear(self) -> None:
-        self._sums: dict[Key, _Sum] = {}
+        self._sums: dict[Key, _ApplyCounters] = {}
         self._parts: dict[Site, Part] = {}
         self._spots: dict[Spot, float] = {}
         self._regions: dict[tuple[str, ...], Totals] = {}
@@ -107,7 +111,7 @@ class Tally:
         self._device_error: str | None = None
         self._files: set[str] = set()
         self._cleared_at = time.monotonic()
-        self.unsampled_s = 0.0  # from earlier entries, which may each be too short for a sample
+        self.unsampled_s = 0.0  # It is carried over, since each entry may end before a sample.
         self._memory = MemoryHistory()
         self._trace = TraceBuffer() if self.is_tracing else None
 
@@ -116,7 +120,7 @@ class Tally:
         self._memory.resume()
 
     def follow_thread(self, region: tuple[str, ...]) -> None:
-        """The calling thread enters the profile, from within this region."""
+        """Note that the calling thread enters the profile, while it is inside `region`."""
         self._regions_entered_in[threading.get_ident()] = region
 
     def forget_threads(self) -> None:
@@ -125,13 +129,14 @@ class Tally:
     # ---- adding ----
 
     def add_region(self, path: tuple[str, ...], totals: Totals) -> None:
-        is_whole = totals.wall_s <= time.monotonic() - self._cleared_at
-        if is_whole and (inner := self._within_profile(path)):
+        began_after_reset = totals.wall_s <= time.monotonic() - self._cleared_at
+        if began_after_reset and (inner := self._within_profile(path)):
             self._regions[inner] = add_totals(self._regions.get(inner, Totals()), totals)
             if self._trace:
                 self._trace.add_region(inner[-1], totals.wall_s)
 
     def _within_profile(self, path: tuple[str, ...]) -> tuple[str, ...]:
+        """Remove from a region's path the regions that are around this profile."""
         outer = self._regions_entered_in.values()
         if any(each[: len(path)] == path for each in outer):
             return ()
@@ -166,7 +171,7 @@ class Tally:
     def _add_use(self, use: DeviceUse) -> None:
         earlier = self.device_environment
         self.device_environment = earlier | use.environment
-        if reason := earlier.get("eager_reason"):  # its limits hold for the sum
+        if reason := earlier.get("eager_reason"):  # If any part was eager, the whole says so.
             self.device_environment |= {"offload": "eager", "eager_reason": reason}
         if use.peak_bytes > self._peak_device_bytes:
             self._peak_device_bytes, self._peak_device_at = use.peak_bytes, use.peak_place
@@ -175,10 +180,10 @@ class Tally:
         self._idle = add_idle([*self._idle, *use.idle])
         self._device_error = self._device_error or use.error
 
-    def _add_row(self, site: Site, key: Key, row: Figures) -> _Sum:
+    def _add_row(self, site: Site, key: Key, row: Figures) -> _ApplyCounters:
         if (total := self._sums.get(key)) is None:
             text = self._source(site.frame)
-            total = self._sums[key] = _Sum(site, text, row.copy_as(len(self._sums) + 1))
+            total = self._sums[key] = _ApplyCounters(site, text, row.copy_as(len(self._sums) + 1))
         else:
             total.figures.add(row)
         if site.region:
@@ -250,7 +255,7 @@ class Tally:
             time_s=seconds,
             kind=spot.kind,
             library_call=spot.library_call,
-            waiting_s=seconds * spot.is_waiting,
+            waiting_s=seconds if spot.is_waiting else 0.0,
         )
 
     def _region_records(self) -> list[Region]:
@@ -264,7 +269,7 @@ class Tally:
         )
         return sorted(regions, key=lambda region: -region.totals.wall_s)
 
-    def _apply(self, total: _Sum) -> Apply:
+    def _apply(self, total: _ApplyCounters) -> Apply:
         site, row = total.site, total.figures
         is_launched = site.device != "cpu" and (row.launch_s or site.device == "gpu")
         launch_s = 0.0 if row.waits_in_library else row.launch_s
@@ -317,7 +322,7 @@ class Tally:
 
 
 def _storage(site: Site, row: Figures) -> Literal["created", "in place", "view"] | None:
-    """The first call's, unless later ones mostly differed."""
+    """Say where the first call put its result, unless most bytes went into new arrays."""
     if 2 * row.created_bytes > row.nbytes:
         return "created"
     returns_nothing = row.inputs and not row.outputs and not row.sizes.result_elements
@@ -333,7 +338,7 @@ def _implementation(site: Site) -> Literal["numpy", "cupy", "numba"] | None:
 
 
 def _key(site: Site) -> tuple[Any, ...]:
-    """The same as `Apply.key`."""
+    """Return the `Apply.key` of the row that this site is counted in."""
     position = site.line, site.column, site.end_line, site.end_column
     return (
         site.file,

@@ -13,9 +13,9 @@ from . import _core
 
 
 class Target(NamedTuple):
-    """What a hook stands for. `function` repeats the call, given the hooked object first.
+    """Describes a hooked callable. Calling `function` with a call's arguments repeats that call.
 
-    The hooks on GPU libraries have kinds of their own, and their `function` reads the arguments.
+    The hooks on GPU libraries use other kinds, and their `function` only reads the arguments.
     """
 
     name: str
@@ -66,7 +66,7 @@ def _method(owner: object, name: str, function: Any, slot: str = "", role: int =
 def _functions(module: types.ModuleType, prefix: str = "") -> Iterator[HookPoint]:
     """Plain functions. Ufuncs and array functions are hooked through their types."""
     for name, function in vars(module).items():
-        is_op = prefix + name in OPS and name != "frompyfunc"  # what that returns is the op
+        is_op = prefix + name in OPS and name != "frompyfunc"  # The ufunc it returns is the op.
         if is_op and isinstance(function, types.FunctionType | types.BuiltinFunctionType):
             yield HookPoint(function, "", Target(prefix + name, function))
 

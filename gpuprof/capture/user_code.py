@@ -23,7 +23,7 @@ def code_kind(filename: str, included: Iterable[str]) -> int:
         if filename.startswith("<frozen importlib"):
             return _core.IMPORT_CODE
         return _core.LIBRARY_CODE if filename.startswith("<frozen") else _core.USER_CODE
-    path, is_library = _place(filename)
+    path, is_library = _real_path_and_is_library(filename)
     if path.startswith(_OUR_FOLDER):
         return _core.OUR_CODE
     if is_library and not any(_is_within(path, root) for root in included):
@@ -70,7 +70,7 @@ def _is_within(path: str, root: str) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _place(filename: str) -> tuple[str, bool]:
+def _real_path_and_is_library(filename: str) -> tuple[str, bool]:
     try:
         path = os.path.realpath(filename)
     except (ValueError, OSError):  # code may bear any name, and the working folder may be gone

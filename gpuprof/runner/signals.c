@@ -42,8 +42,8 @@ static void on_tick(void)
     pthread_t thread;
     if (++seconds >= (is_saving ? SAVING_LIMIT_S : STUCK_LIMIT_S))
         die_by(SIGTERM);
-    /* Not safe in a handler, but the next ticks end a deadlock. A thread made beforehand would have
-     * Python warn at each fork. */
+    /* Making a thread here could deadlock, but then a later tick kills the process. Making it
+     * beforehand would have Python warn at each fork. */
     else if (seconds == 1 && !is_saving)
         pthread_create(&thread, NULL, run_rescue, NULL);
 }
@@ -98,7 +98,7 @@ static PyObject *begin_saving(PyObject *module, PyObject *unused)
 static PyObject *die(PyObject *module, PyObject *unused)
 {
     die_by(SIGTERM);
-    _Exit(128 + SIGTERM); /* it is blocked in this thread, or this is a container's first process */
+    _Exit(128 + SIGTERM); /* SIGTERM is blocked, or we are a container's first process. */
 }
 
 static void die_by_last_signal(void) { die_by(last_signal); }

@@ -3,7 +3,7 @@
 #include "core.h"
 #include "frames.h"
 
-Map producers, companions;
+Map companions;
 int64_t live_bytes, peak_bytes;
 volatile int64_t recent_host_bytes, recent_device_bytes, live_device_bytes;
 
@@ -44,7 +44,7 @@ void companions_clear(void)
     map_clear(&dropped);
 }
 
-/* Not the code object itself, whose release could run Python inside the allocator. */
+/* The code object is not kept, because releasing it could run Python inside the allocator. */
 static struct {
     const char *instruction;
     PyObject *file, *function;
@@ -101,7 +101,7 @@ static void note_release(void *memory)
     }
 }
 
-static void *note_birth(void *memory, size_t size)
+static void *note_new_memory(void *memory, size_t size)
 {
     if (memory && recording.observer && !this_thread.pauses)
         recording.observer->allocated(memory, size);
@@ -110,15 +110,15 @@ static void *note_birth(void *memory, size_t size)
 
 static void *watched_malloc(void *context, size_t size)
 {
-    return note_birth(original.malloc(context, size), size);
+    return note_new_memory(original.malloc(context, size), size);
 }
 
 static void *watched_calloc(void *context, size_t count, size_t size)
 {
-    return note_birth(original.calloc(context, count, size), count * size);
+    return note_new_memory(original.calloc(context, count, size), count * size);
 }
 
-/* The only one of the four that NumPy calls without the GIL. */
+/* NumPy may call this without the GIL, unlike the other three. */
 static void *watched_realloc(void *context, void *old, size_t size)
 {
     PyGILState_STATE gil = PyGILState_Ensure();

@@ -1,60 +1,7 @@
-/* What happens around one hooked call: whose it is, who runs it, and where its time goes. */
+/* What happens around one hooked call: who runs it, and which account its time goes to. */
 #include "core.h"
 
-THREAD_LOCAL Thread this_thread;
-int n_paused_threads;
-
-PyObject *ask_directory(const char *method, const char *format, ...)
-{
-    if (!recording.directory)
-        return NULL;
-    va_list values;
-    va_start(values, format);
-    callback_begin(&this_thread);
-    PyObject *arguments = Py_VaBuildValue(format, values);
-    PyObject *function = arguments ? PyObject_GetAttrString(recording.directory, method) : NULL;
-    PyObject *answer = function ? PyObject_CallObject(function, arguments) : NULL;
-    Py_XDECREF(function);
-    Py_XDECREF(arguments);
-    callback_end(&this_thread);
-    va_end(values);
-    return answer;
-}
-
-static NOINLINE bool vet_thread(Thread *thread)
-{
-    PyObject *answer = ask_directory("is_program_thread", "()");
-    if (!answer)
-        return false;
-    thread->ignored = answer == Py_False;
-    thread->vetted_generation = recording.generation;
-    Py_DECREF(answer);
-    return true;
-}
-
 /* ---- offloading ---- */
-
-PyObject *keywords_of(const Call *call)
-{
-    PyObject *keywords = call->keyword_dict ? PyDict_Copy(call->keyword_dict) : PyDict_New();
-    Py_ssize_t count = call->keyword_names ? PyTuple_GET_SIZE(call->keyword_names) : 0;
-    for (Py_ssize_t i = 0; keywords && i < count; i++)
-        if (PyDict_SetItem(keywords, PyTuple_GET_ITEM(call->keyword_names, i),
-                           call->args[call->n_args + i]) < 0)
-            Py_CLEAR(keywords);
-    return keywords;
-}
-
-PyObject *arguments_of(const Call *call)
-{
-    int has_self = (call->hook->role & (SELF_IS_OP | SELF_IS_OPERAND)) != 0;
-    PyObject *arguments = PyTuple_New(has_self + call->n_args);
-    if (arguments && has_self)
-        PyTuple_SET_ITEM(arguments, 0, Py_NewRef(call->self));
-    for (Py_ssize_t i = 0; arguments && i < call->n_args; i++)
-        PyTuple_SET_ITEM(arguments, has_self + i, Py_NewRef(call->args[i]));
-    return arguments;
-}
 
 static void note_written(const Call *call)
 {
@@ -66,8 +13,8 @@ static void note_written(const Call *call)
         map_set(&producers, base, call->site);
 }
 
-/* The offloader answers None, and NumPy runs the op from here, with the stack that warnings and
- * tracebacks expect; or (site, result, seconds, launch seconds) if the device ran it. */
+/* If the device ran the op, the offloader returns (site, result, seconds, launch seconds). If not,
+ * it returns None and the stub calls NumPy, so that tracebacks show no frame of ours. */
 static NOINLINE Route offer(Call *call, const Caller *caller)
 {
     PyObject *offloader = Py_NewRef(recording.offloader), *result;
@@ -84,7 +31,7 @@ static NOINLINE Route offer(Call *call, const Caller *caller)
     double seconds, launch;
     if (answer && PyArg_ParseTuple(answer, "iOdd", &call->site, &result, &seconds, &launch)) {
         call->result = Py_NewRef(result);
-        Py_CLEAR(answer); /* a new array is known by having one reference */
+        Py_CLEAR(answer); /* counter_note_result takes an array with one reference for new */
         if (call->generation == recording.generation && counters_reserve(call->site) == 0) {
             Ticks ticks = ticks_in(seconds);
             counter_note_operands(call->site, call);
@@ -100,29 +47,6 @@ static NOINLINE Route offer(Call *call, const Caller *caller)
 }
 
 /* ---- timing ---- */
-
-Route route_after_error(void)
-{
-    /* Near the recursion limit there is room for NumPy's C code, but not for our Python. */
-    if (PyErr_Occurred() && PyErr_ExceptionMatches(PyExc_RecursionError))
-        PyErr_Clear();
-    return PyErr_Occurred() ? HANDLED : UNSEEN; /* a signal handler's error must get through */
-}
-
-bool call_locate(Call *call, Caller *caller)
-{
-    Thread *thread = call->thread;
-    bool vetted = thread->vetted_generation == recording.generation || vet_thread(thread);
-    if (!vetted || thread->ignored || !caller_find(caller))
-        return false;
-    bool is_own_step = thread->enclosing.state == OPEN_OP && !(call->hook->role & ON_DEVICE) &&
-                       caller->frame == thread->enclosing.user_frame;
-    if (is_own_step || !site_find(call, caller))
-        return false;
-    call->generation = recording.generation;
-    call->user_frame = caller->frame;
-    return true;
-}
 
 static NOINLINE Route route_slowly(Call *call, Thread *thread)
 {
@@ -154,9 +78,9 @@ static inline void open_op(Call *call, Thread *thread)
     thread->enclosing = (Enclosing){OPEN_OP, .user_frame = frame};
 }
 
-/* Reading the clock is a good part of our cost, so only one call in SAMPLE has its overhead
+/* Reading the clock is a good part of our cost, so only some calls have their overhead
  * measured, and each is charged the running average. Slow steps pause the thread instead. */
-#define SAMPLE 15
+#define OVERHEAD_SAMPLED_EVERY 15
 
 static inline Route begin(Call *call, Thread *thread)
 {
@@ -164,7 +88,7 @@ static inline Route begin(Call *call, Thread *thread)
         return watch_begin(call);
     if (!recording.active || thread->pauses || thread->enclosing.state >= SEALED_OP)
         return UNSEEN;
-    bool sampled = thread->calls++ % SAMPLE == 0;
+    bool sampled = thread->calls++ % OVERHEAD_SAMPLED_EVERY == 0;
     Ticks entered = sampled ? now() - thread->accounted : 0;
     call->result = NULL;
     Route route = choose_route(call, thread);
@@ -178,8 +102,8 @@ static inline Route begin(Call *call, Thread *thread)
     return TIMED;
 }
 
-/* Whoever takes the address may keep it, so this also holds for calls that are not the program's.
- * The steps of a sealed op, such as as_strided, hand it only to NumPy. */
+/* Tells the page guard that an array's address leaves NumPy, even if a library made the call, since
+ * anyone may keep the address. Inside a sealed op, such as as_strided, it stays within NumPy. */
 static NOINLINE Route begin_export(Call *call, Thread *thread)
 {
     bool leaves_numpy = !thread->pauses && thread->enclosing.state != SEALED_OP;

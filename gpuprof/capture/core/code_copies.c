@@ -33,15 +33,16 @@ static Text copy_bytes(PyObject *bytes)
     return copy_text(0, head.ob_size, ((PyBytesObject *)bytes)->ob_sval);
 }
 
-/* A freed object keeps its type and its pointers, but the allocator's link replaces its count. */
+/* A freed object keeps its type and its pointers, so it can be told only by its reference count,
+ * which the allocator overwrites with NULL or with a pointer to the next free block. */
 bool code_read_head(PyCodeObject *head, const PyCodeObject *address)
 {
     if (!read_memory(head, address, offsetof(PyCodeObject, co_code_adaptive)))
         return false;
     uint64_t count = 0; /* from 3.14, with flags in its top 16 bits */
     memcpy(&count, head, sizeof(size_t));
-    bool is_link = !count || (count >> 32 && !(count >> 48));
-    return !is_link && Py_TYPE(head) == &PyCode_Type;
+    bool is_freed = !count || (count >> 32 && !(count >> 48));
+    return !is_freed && Py_TYPE(head) == &PyCode_Type;
 }
 
 bool code_matches(const Code *known, const PyCodeObject *head)
@@ -57,7 +58,7 @@ bool code_copy(Code *copy, const PyCodeObject *address, const PyCodeObject *head
         head->co_firstlineno,           copy_string(head->co_filename),
         copy_string(head->co_qualname), copy_bytes(head->co_linetable),
     };
-    /* Its texts are whole only if it has kept them alive until now. */
+    /* The copies can be trusted only if the code object is still there after they were made. */
     PyCodeObject after;
     if (code_read_head(&after, address) && code_matches(copy, &after))
         return true;

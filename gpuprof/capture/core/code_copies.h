@@ -11,7 +11,7 @@ typedef struct {
 } Text;
 
 typedef struct {
-    PyObject *file_at, *table_at; /* tell it from a later code object at the same address */
+    PyObject *file_at, *table_at; /* these tell it from later code at the same address */
     int first_line;
     Text file, name, line_table;
 } Code;

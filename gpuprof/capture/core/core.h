@@ -1,4 +1,5 @@
-/* What the files of the capture core share. The GIL protects all state that is not in Thread. */
+/* What the files of the capture core share. Each file uses only those whose sections come before
+ * its own, and module.c comes last. The GIL protects all state that is not in Thread. */
 #ifndef GPUPROF_CORE_H
 #define GPUPROF_CORE_H
 
@@ -23,48 +24,20 @@
 #error "gpuprof's hooks rely on the GIL: use a Python that is not free-threaded"
 #endif
 
-/* ---- module.c: the recording in progress ---- */
+/* ---- a hook, and one call through it ---- */
 
-typedef struct {
-    bool active;
-    unsigned generation;  /* changes at each stop, so that calls in flight are dropped */
-    PyObject *directory;  /* says what code, sites and threads are; see sites.py */
-    PyObject *on_import;  /* called with a module's name after it is imported */
-    PyObject *offloader;  /* offered every NumPy op, or NULL */
-    PyObject *watcher;    /* told of every call to a GPU library */
-    MemoryObserver *observer; /* the page guard, or NULL */
-} Recording;
+typedef struct Thread Thread;
 
-extern Recording recording;
-
-/* ---- hooks.c, stubs.c: swapping function pointers ---- */
-
-typedef enum {
-    SIG_BINARY,       /* (self, argument) */
-    SIG_TERNARY,      /* (self, tuple, dict) */
-    SIG_FAST,         /* (self, arguments, count) */
-    SIG_FAST_KEYWORD, /* (self, arguments, count, names) */
-    SIG_WORDS,        /* a Cython function that takes integers */
-    SIG_UNARY,
-    SIG_GETTER,
-    SIG_SETTER,
-    SIG_ITEM,
-    SIG_SET_ITEM,
-    SIG_INIT,
-    SIG_TRUTH,
-    SIG_BUFFER,
-    SIG_VECTOR, /* is given the callable, so it needs no numbered stub */
-} Signature;
-
+/* The roles of a hook. */
 enum {
     SELF_IS_OP = 1,      /* a ufunc or an array function */
     SELF_IS_OPERAND = 2, /* a method or a slot */
     ONLY_OFFLOADING = 4, /* not an op, but it reads the array's memory */
-    IS_IMPORT = 8,
+    IS_IMPORT = 8,       /* importlib's function that loads a module */
     TAKES_SUBSCRIPT = 16,
-    ON_DEVICE = 32,   /* a GPU library's: the watcher times it */
+    ON_DEVICE = 32,   /* it belongs to a GPU library, so the watcher times it */
     IS_STEP = 64,     /* a copy, wait or compilation, which is seen inside a device op too */
-    ONLY_IN_OP = 128, /* a step that means nothing by itself */
+    ONLY_IN_OP = 128, /* a step that is ignored outside a device op */
     IS_EXPORT = 256,  /* it hands out the array's address */
 };
 
@@ -81,30 +54,67 @@ typedef struct {
     bool is_function, installed;
 } Hook;
 
-int hook_add(PyObject *owner, const char *slot_name, PyObject *target, int role);
-int hook_add_import(void **where, PyObject *target, int role);
-int hooks_update(void); /* installs or removes each hook, to match `recording` */
-bool stub_assign(Hook *hook, Signature signature);
-void *stub_original(void *stub); /* NULL if it is not a numbered stub */
-
-/* ---- calls.c: one hooked call ---- */
-
-typedef enum { OPS, TRANSFERS, WAIT, COMPILE, IMPORTS, PROFILER, N_ACCOUNTS } Account;
-
-/* The op in progress. It holds no pointer into the C stack, which greenlets swap out. */
+/* The op that a thread is in. It holds no pointer into the C stack, which greenlets swap out. */
 typedef struct {
     enum {
         NO_OP,
         OPEN_OP,   /* it may run the user's code, or hand over to a GPU library */
-        SEALED_OP, /* from here on, NumPy's calls are the op's own steps */
+        SEALED_OP, /* it runs no code of the user's, so its calls to NumPy are its own steps */
         DEVICE_OP,
         DEVICE_STEP,
     } state;
-    bool superseded;  /* an open op that a device op has done instead */
-    void *user_frame; /* only ever compared */
+    bool superseded;  /* the open op handed its work to a device op, which has the row */
+    void *user_frame; /* it may dangle, so it is compared and never followed */
 } Enclosing;
 
 typedef struct {
+    Hook *hook;
+    PyObject *self, *const *args;
+    Py_ssize_t n_args;
+    PyObject *keyword_names, *keyword_dict;
+    PyObject *written; /* the array that an assignment changes */
+
+    /* Set by call_begin. */
+    Thread *thread;
+    Enclosing outer;
+    PyFrameObject *user_frame; /* NULL: the current frame */
+    int site, site_flags;
+    unsigned generation;
+    Ticks started, accounted_at_start, compile_at_start;
+    Ticks overhead; /* so far, or -1 if this call's is not being measured */
+    PyObject *result;
+    PyObject *token; /* what the watcher returned when a device call began */
+} Call;
+
+typedef struct {
+    PyFrameObject *frame;   /* the user's nearest frame; borrowed from the stack */
+    PyFrameObject *library; /* the library function that it called, or NULL */
+} Caller;
+
+typedef enum {
+    UNSEEN,  /* call the original, and nothing more */
+    TIMED,   /* call the original, then call_end */
+    WATCHED, /* call the original, then watch_end */
+    HANDLED, /* the offloader ran it: `result` is its value, or NULL on error */
+} Route;
+
+/* ---- recording.c: the recording in progress, and each thread's part in it ---- */
+
+typedef struct {
+    bool active;
+    unsigned generation;  /* changes at each stop, so that calls in flight are dropped */
+    PyObject *directory;  /* the SiteDirectory of sites.py */
+    PyObject *on_import;  /* called with a module's name after it is imported */
+    PyObject *offloader;  /* offered every NumPy op, or NULL */
+    PyObject *watcher;    /* told of every call to a GPU library */
+    MemoryObserver *observer; /* the page guard, or NULL */
+} Recording;
+
+extern Recording recording;
+
+typedef enum { OPS, TRANSFERS, WAIT, COMPILE, IMPORTS, PROFILER, N_ACCOUNTS } Account;
+
+struct Thread {
     Ticks spent[N_ACCOUNTS], accounted; /* `accounted` is the sum of `spent` */
     int pauses;
     Ticks paused_at;
@@ -112,11 +122,11 @@ typedef struct {
     int region;       /* the number of its last op's gpuprof.region, or 0 */
     const void *base; /* the frame that entered its outermost profile */
     unsigned calls;
-    Ticks usual_overhead; /* of a call; see call_begin */
-    unsigned vetted_generation;
-    bool ignored;
+    Ticks usual_overhead; /* our running average cost for a call; see OVERHEAD_SAMPLED_EVERY */
+    unsigned vetted_generation; /* the recording for which `ignored` was last worked out */
+    bool ignored;               /* it is a GPU library's thread, and not the program's */
     bool probing; /* running the self-check, which is neither offloaded nor counted as memory */
-} Thread;
+};
 
 extern THREAD_LOCAL Thread this_thread;
 extern int n_paused_threads; /* usually 0, which is cheaper to read than this_thread */
@@ -166,75 +176,18 @@ static inline void callback_end(Thread *thread)
 
 static inline Ticks ticks_in(double seconds) { return (Ticks)(seconds / seconds_per_tick()); }
 
-typedef struct {
-    Hook *hook;
-    PyObject *self, *const *args;
-    Py_ssize_t n_args;
-    PyObject *keyword_names, *keyword_dict;
-    PyObject *written; /* the array that an assignment changes */
-
-    /* Set by call_begin. */
-    Thread *thread;
-    Enclosing outer;
-    PyFrameObject *user_frame; /* NULL: the current frame */
-    int site, site_flags;
-    unsigned generation;
-    Ticks started, accounted_at_start, compile_at_start;
-    Ticks overhead; /* so far, or -1 if this call's is not being measured */
-    PyObject *result;
-    PyObject *token; /* the watcher's, for a device call */
-} Call;
-
-typedef struct {
-    PyFrameObject *frame;   /* the user's nearest frame; borrowed from the stack */
-    PyFrameObject *library; /* the library function that it called, or NULL */
-} Caller;
-
-typedef enum {
-    UNSEEN,  /* call the original, and nothing more */
-    TIMED,   /* call the original, then call_end */
-    WATCHED, /* call the original, then watch_end */
-    HANDLED, /* the offloader ran it: `result` is its value, or NULL on error */
-} Route;
-
+/* Calls a method of `recording.directory`, with the thread paused. */
 PyObject *ask_directory(const char *method, const char *tuple_format, ...);
-Route call_begin(Call *call);
-void call_end(Call *call, PyObject *result);
-PyObject *call_import(Hook *hook, PyObject *function, PyObject *const *args, size_t count,
-                      PyObject *names);
-
-bool call_locate(Call *call, Caller *caller);
-Route route_after_error(void);
 PyObject *arguments_of(const Call *call);
 PyObject *keywords_of(const Call *call);
-
-/* ---- watch.c: one call to a GPU library ---- */
-
-bool watch_wants(const Hook *hook);
-Route watch_begin(Call *call);
-bool watch_end(Call *call, PyObject *result); /* false: the watcher raised */
-
-/* ---- sites.c: where a call was made ---- */
-
-typedef enum { USER_CODE, LIBRARY_CODE, IMPORT_CODE, OUR_CODE, UNKNOWN_CODE } CodeKind;
-
-/* Site flags. The last two say which of its arrays an op writes to. */
-enum { NOT_A_ROW = 1, MAY_DO_NOTHING = 2, WRITES_FIRST = 4, WRITES_LAST = 8 };
-
-extern PyObject *region_variable; /* a ContextVar, or NULL until the first region */
-
-bool site_recall(Call *call); /* knows only sites where the user's own code calls NumPy */
-bool caller_find(Caller *caller);
-bool site_find(Call *call, const Caller *caller);
-void sites_forget(void);
-bool is_known_users_code(PyCodeObject *code);
+Route route_after_error(void); /* what to do with a call after our Python code has failed */
 
 /* ---- shapes.c: what is kept of a call's arrays ---- */
 
 #define MAX_ARRAYS 8 /* among the operands, and among the results */
 
 typedef struct {
-    char kind; /* with the item size, in place of the dtype, which may hold the user's objects */
+    char kind; /* the dtype itself is not kept, since it may hold the user's objects */
     int item_size, ndim;
     npy_intp dims[]; /* then the strides */
 } Shape;
@@ -255,6 +208,8 @@ Sizes sizes_of(PyArrayObject *const *operands, int count);
 
 /* ---- counters.c: the figures of each site ---- */
 
+extern Map producers; /* array -> the site that last wrote it */
+
 bool counter_note_operands(int site, Call *call); /* true: they may run Python code */
 int64_t counter_note_result(const Call *call, PyObject *result); /* returns its size in bytes */
 void counter_add(int site, Ticks ticks, Ticks launch, int64_t bytes);
@@ -263,9 +218,22 @@ int counters_reserve(int site);
 PyObject *counters_drain(void);
 void counters_clear(void);
 
+/* ---- sites.c: where a call was made ---- */
+
+typedef enum { USER_CODE, LIBRARY_CODE, IMPORT_CODE, OUR_CODE, UNKNOWN_CODE } CodeKind;
+
+/* Site flags. The last two say which of its arrays an op writes to. */
+enum { NOT_A_ROW = 1, MAY_DO_NOTHING = 2, WRITES_FIRST = 4, WRITES_LAST = 8 };
+
+extern PyObject *region_variable; /* a ContextVar, or NULL until the first region */
+
+bool site_recall(Call *call); /* the fast path, for known sites in the user's own code */
+bool call_locate(Call *call, Caller *caller); /* false if the call is not an op of the program's */
+void sites_forget(void);
+bool is_known_users_code(PyCodeObject *code);
+
 /* ---- arrays.c: the lives of arrays and of their memory ---- */
 
-extern Map producers;  /* array -> the site that last wrote it */
 extern Map companions; /* array -> an object that is released with it */
 extern int64_t live_bytes, peak_bytes;
 /* The sampling thread resets these to what is live, without the GIL. */
@@ -290,10 +258,51 @@ PyObject *trace_drain(double monotonic_now);
 
 /* ---- sampler.c: where the time outside ops goes ---- */
 
-void sampler_follow(Ticks unsampled); /* this thread, which has that much time to make up for */
+void sampler_follow(Ticks unsampled); /* adds this thread; its first sample counts that much more */
 Ticks sampler_leave(unsigned long ident); /* returns the time since its last sample */
 PyObject *sampler_drain(void);
 void sampler_before_fork(void);
 void sampler_after_fork(bool in_child);
+
+/* ---- watch.c: one call to a GPU library ---- */
+
+bool watch_wants(const Hook *hook);
+Route watch_begin(Call *call);
+bool watch_end(Call *call, PyObject *result); /* false: the watcher raised */
+
+/* ---- calls.c: one hooked call ---- */
+
+Route call_begin(Call *call);
+void call_end(Call *call, PyObject *result);
+PyObject *call_import(Hook *hook, PyObject *function, PyObject *const *args, size_t count,
+                      PyObject *names);
+
+/* ---- stubs.c: the functions that stand in for hooked ones ---- */
+
+typedef enum {
+    SIG_BINARY,       /* (self, argument) */
+    SIG_TERNARY,      /* (self, tuple, dict) */
+    SIG_FAST,         /* (self, arguments, count) */
+    SIG_FAST_KEYWORD, /* (self, arguments, count, names) */
+    SIG_WORDS,        /* a Cython function that takes integers */
+    SIG_UNARY,
+    SIG_GETTER,
+    SIG_SETTER,
+    SIG_ITEM,
+    SIG_SET_ITEM,
+    SIG_INIT,
+    SIG_TRUTH,
+    SIG_BUFFER,
+    SIG_VECTOR, /* is given the callable, so it needs no numbered stub */
+} Signature;
+
+bool stub_assign(Hook *hook, Signature signature);
+void *stub_original(void *stub); /* NULL if it is not a numbered stub */
+
+/* ---- hooks.c: swapping function pointers ---- */
+
+int hook_add(PyObject *owner, const char *slot_name, PyObject *target, int role);
+int hook_add_import(void **where, PyObject *target, int role);
+int hooks_update(void); /* installs or removes each hook, to match `recording` */
 
 #endif

@@ -3,7 +3,7 @@
 
 #define MAX_PRODUCERS 8
 #define MAX_ITEMS 64   /* looked at in a list or tuple argument */
-#define MAX_SAMPLES 255/* of the times of calls, for their median */
+#define MAX_SAMPLES 255 /* times of calls that are kept, to find their median */
 
 typedef enum { NO_ARRAY, CREATED, IN_PLACE, VIEW } Storage;
 
@@ -17,9 +17,9 @@ typedef struct {
     /* Sums over the calls before the present run of calls with equal shapes. */
     Sizes sums;
     double result_elements;
-    int64_t run_began, run_elements; /* its first call's number, and its results' elements */
+    int64_t run_began, run_elements; /* that run's first call, and its results' elements */
     double least_bytes, most_bytes;
-} Figures; /* since the last drain */
+} Figures; /* They are reset at each drain. */
 
 typedef struct {
     Figures figures;
@@ -28,8 +28,10 @@ typedef struct {
     Sizes sizes;   /* of a call in the present run */
     float *samples; /* made at the second call */
     Shapes operands, results; /* of the first call since the last drain */
-    Shapes smallest, largest; /* empty if that is the first call too */
+    Shapes smallest, largest; /* empty while the first call is the smallest, or largest */
 } Counter;
+
+Map producers;
 
 static Counter *counters;
 static int n_counters, last_used = -1;
@@ -215,7 +217,7 @@ bool counter_note_operands(int site, Call *call)
 
 /* ---- results ---- */
 
-/* Nobody else has it, or the array that it is a view of. */
+/* An array is new if nothing else refers to it, nor to the array that it is a view of. */
 static inline bool is_new(PyArrayObject *array)
 {
     PyObject *base = PyArray_BASE(array);
@@ -241,7 +243,7 @@ static NOINLINE void note_first_results(Counter *counter, const Call *call,
         *storage = call->written ? IN_PLACE : NO_ARRAY;
     else if (is_new(arrays[0]))
         *storage = CREATED;
-    else /* an array that others hold was passed in, unless it is a new view */
+    else /* If others refer to it, it was passed in. Otherwise it is a view of an old array. */
         *storage = Py_REFCNT(arrays[0]) == 1 ? VIEW : IN_PLACE;
 }
 
@@ -275,7 +277,7 @@ int64_t counter_note_result(const Call *call, PyObject *result)
     }
     if (!figures->calls)
         note_first_results(counter, call, arrays, count);
-    if (!counter->operands.count && count) { /* it makes arrays out of nothing */
+    if (!counter->operands.count && count) { /* an op with no operands, such as np.ones */
         note_extremes(counter, arrays, count);
         figures->shapes_vary |= figures->least_bytes != figures->most_bytes;
     }
@@ -318,7 +320,7 @@ void counter_add(int site, Ticks ticks, Ticks launch, int64_t bytes)
 
 void counter_add_compile(int site, Ticks ticks) { counters[site].figures.compile += ticks; }
 
-/* ---- handing over ---- */
+/* ---- handing the figures to Python ---- */
 
 static PyObject *samples_to_list(const Counter *counter)
 {

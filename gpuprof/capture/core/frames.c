@@ -1,6 +1,6 @@
-/* The one look at the interpreter's private structures. On a Python that this file does not know,
+/* Only this file reads the interpreter's private structures. On a Python that it does not know,
  * every call takes the public route, which has to make a frame object; nothing is sampled; and
- * faults and peaks of memory have no line. */
+ * page faults and peaks of memory have no line. */
 #define Py_BUILD_CORE_MODULE
 #include <Python.h>
 
@@ -38,12 +38,12 @@ typedef _PyInterpreterFrame Frame;
 
 /* The interpreter pushes one of these whenever C calls Python. */
 #define IS_ENTRY_FRAME(frame) ((frame)->owner > FRAME_OWNED_BY_FRAME_OBJECT)
-/* In integers, since the sampler's copy of a frame may hold any bits. */
+/* It is computed in integers, since the pointers in the sampler's copy of a frame may be junk. */
 #define OFFSET(frame)                                                                           \
     ((int)((uintptr_t)INSTRUCTION(frame) - (uintptr_t)CODE(frame) -                             \
            offsetof(PyCodeObject, co_code_adaptive)))
 
-/* A sum, so that recursion gives a few values and not one for each path. */
+/* The hash is a sum, which ignores order, so recursion gives a few values and not one a path. */
 static inline size_t hash_callers(const Frame *frame, const void *base)
 {
     size_t hash = 0;

@@ -12,7 +12,7 @@
 const void *current_instruction(size_t *callers, const void *base);
 size_t callers_of(PyFrameObject *frame, const void *base);
 
-/* What those take for `base`: the last frame whose place matters. It is only ever compared. */
+/* Gives the `base` for those two: the outermost frame that goes into the hash. */
 const void *address_of_frame(PyFrameObject *frame);
 
 /* Visits this thread's frames, innermost first; false if it has none. It needs no GIL and changes
@@ -26,7 +26,7 @@ typedef struct {
 } RawFrame;
 
 /* Copies the frames of another thread, innermost first, and returns their number. That thread goes
- * on running, so they may be torn: look at their code only through read_memory. */
+ * on running, so they may be out of date: look at their code only through read_memory. */
 int read_running_stack(PyThreadState *state, RawFrame *frames, int most);
 const void *outermost_frame(void);
 

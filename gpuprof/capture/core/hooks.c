@@ -67,7 +67,7 @@ static int swap_slot(PyTypeObject *type, const Slot *slot, void *from, void *to)
     return status;
 }
 
-/* Without the flag, every instance, present or future, is called through tp_call. */
+/* Clearing the flag makes Python call every instance through tp_call, where our hook is. */
 static void set_vectorcall_flag(PyTypeObject *type, bool on)
 {
     if (on)
@@ -271,7 +271,7 @@ static int set_installed(Hook *hook, bool on)
     hook->installed = on;
     if (hook->slot) {
         PyTypeObject *type = (PyTypeObject *)hook->owner;
-        if (hook->original == (void *)PyVectorcall_Call) /* which itself ignores the flag */
+        if (hook->original == (void *)PyVectorcall_Call) /* it works without the flag too */
             set_vectorcall_flag(type, !on);
         if (hook->slot->signature == SIG_INIT) { /* Cython's shortcut would bypass tp_init */
             vectorcallfunc shortcut = type->tp_vectorcall;

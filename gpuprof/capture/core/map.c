@@ -16,7 +16,7 @@ bool map_grow(Map *map)
     return true;
 }
 
-/* The entries after an erased one may have probed past it, so they are seated again. */
+/* The entries after an erased one may have probed past it, so they are inserted again. */
 void map_reseat(Map *map, size_t first)
 {
     for (size_t i = first;; i++) {

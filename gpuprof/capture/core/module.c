@@ -3,11 +3,9 @@
 #include "core.h"
 #include "frames.h"
 
-Recording recording = {.generation = 1};
-
 static PyObject *none_unless(int status) { return status < 0 ? NULL : Py_NewRef(Py_None); }
 
-/* Not done at import: a script may set BLAS's thread count before it imports NumPy. */
+/* This imports NumPy, so it waits for the program, which may first set BLAS's thread count. */
 static PyObject *attach_numpy(PyObject *module, PyObject *unused)
 {
     if (_import_array() < 0 || _import_umath() < 0)

@@ -31,7 +31,8 @@ Ticks system_clock(void)
     return time.tv_sec * (Ticks)1000000000 + time.tv_nsec;
 }
 
-/* The kernel writes the same bytes back, and answers EFAULT where we would get SIGSEGV. */
+/* Sends the bytes through a pipe and back. The kernel then fails with EFAULT where a write of our
+ * own would crash. */
 bool is_writable(void *address)
 {
     int ends[2];

@@ -14,7 +14,7 @@
 
 #define MAX_TARGETS 64
 #define MAX_DEPTH 256
-#define MAX_WORDS (1 << 17) /* of stacks; then they are handed to Python, which adds them up */
+#define MAX_WORDS (1 << 17) /* for stacks; a full batch goes to Python, which adds it up */
 #define MAX_SAMPLES 8192
 
 /* Short runs are sampled often, and long ones cheaply. */
@@ -62,9 +62,9 @@ static Target targets[MAX_TARGETS];
 static int n_targets;
 static Batch *batch;
 static unsigned epoch; /* a sampling thread ends when this changes */
-static bool has_retired; /* it ended for want of work, and is yet to be joined */
+static bool has_retired; /* the thread ended because it was idle, and has not been joined */
 
-/* Under the GIL. */
+/* The GIL guards these two, and the mutex those above. */
 static pthread_t sampling_thread;
 static pid_t sampling_process; /* 0 while there is no such thread */
 
@@ -103,7 +103,8 @@ static bool add_frame(const RawFrame *frame)
     return true;
 }
 
-/* A stack that ends elsewhere than it did at first was torn, unless it keeps doing so. */
+/* A stack that does not end at the thread's root frame probably changed while it was read, so it is
+ * read again. The third try is taken as it is, since greenlets really have other roots. */
 static bool add_stack(const Target *target)
 {
     RawFrame frames[MAX_DEPTH];
@@ -155,7 +156,7 @@ static void take_sample(Target *target)
     target->sampled_until = clock;
 }
 
-/* Not by malloc: freeing a large block makes glibc keep more of its heap, and the program's
+/* This avoids malloc. Freeing a large block makes glibc keep more of its heap, and the program's
  * temporaries would then be cheaper than they are without us. */
 static Batch *new_batch(void)
 {
@@ -182,7 +183,7 @@ static void *run_sampler(void *own_epoch)
     while (epoch == (uintptr_t)own_epoch) {
         double period = Py_MIN((now() - began) * seconds_per_tick() / 500, LONGEST_PERIOD_S);
         period = Py_MAX(period, Py_MAX(SHORTEST_PERIOD_S, 10 * cost * seconds_per_tick()));
-        period *= 0.5 + scramble(now()) % 1024 / 1024.0; /* never in step with a loop */
+        period *= 0.5 + scramble(now()) % 1024 / 1024.0; /* so as not to keep step with a loop */
         Ticks due_ns = system_clock() + (Ticks)(Py_MIN(period, 0.02) * 1e9);
         pthread_cond_timedwait(&wake, &mutex,
                                &(struct timespec){due_ns / 1000000000, due_ns % 1000000000});
@@ -324,7 +325,7 @@ PyObject *sampler_drain(void)
     return record_new(SAMPLES_RECORD, "NNN", codes, samples, points);
 }
 
-/* ---- forks: Python warns of one in a process with several threads ---- */
+/* ---- forks: the thread is stopped for them, or Python would warn that there are threads ---- */
 
 static PyFrameObject *forking_frame; /* only ever compared */
 
@@ -334,7 +335,8 @@ void sampler_before_fork(void)
     stop_thread();
 }
 
-/* Other handlers run before Python counts the threads, so this waits for os.fork to return. */
+/* Python counts the threads after the fork handlers have run. So this puts itself off until the
+ * frame that called os.fork runs again. */
 static int restart_after_fork(void *tries)
 {
     if (PyEval_GetFrame() == forking_frame || (uintptr_t)tries > 10000 ||

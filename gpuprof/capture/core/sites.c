@@ -2,8 +2,8 @@
 #include "core.h"
 #include "frames.h"
 
-/* Beyond these, everything is forgotten and asked again, so that code or kernels made in a loop
- * do not pile up. */
+/* Past either limit both tables are emptied, so that code or kernels that are made in a loop do
+ * not pile up. */
 #define MAX_CODES 16384
 #define MAX_ENTRIES 262144
 
@@ -13,7 +13,7 @@ typedef struct {
     Hook *hook;
     PyObject *op;     /* a strong reference, so that the address stays unique; or NULL */
     size_t variant; /* tells apart ops that share a hook and have no `op` */
-    size_t callers; /* a hash of them, and of the region */
+    size_t callers; /* a hash of the callers and the region */
     int site, flags;
     bool in_users_code;
 } Entry;
@@ -76,8 +76,8 @@ static NOINLINE CodeKind ask_code_kind(PyFrameObject *frame)
     return kind;
 }
 
-/* False if the call is not the program's: a library made it while being imported. */
-bool caller_find(Caller *caller)
+/* Finds the user's nearest frame. Returns false if a library made the call while being imported. */
+static bool caller_find(Caller *caller)
 {
     *caller = (Caller){0};
     PyFrameObject *innermost_library = NULL;
@@ -230,7 +230,7 @@ static inline void identify_op(Entry *key, const Call *call)
     if (!(call->hook->role & SELF_IS_OP))
         key->variant = has_basic_subscript(call);
     else if (Py_IS_TYPE(call->self, &PyUFunc_Type) && ((PyUFuncObject *)call->self)->obj)
-        /* Made by frompyfunc or Numba, it owns a function that must not be kept alive. */
+        /* A ufunc from frompyfunc or Numba holds a function that we must not keep alive. */
         key->variant = hash_name(((PyUFuncObject *)call->self)->name);
     else
         key->op = call->self;
@@ -248,7 +248,7 @@ bool site_recall(Call *call)
     return entry->in_users_code;
 }
 
-bool site_find(Call *call, const Caller *caller)
+static bool site_find(Call *call, const Caller *caller)
 {
     PyCodeObject *code = code_of(caller->frame);
     Entry key = {code, code->co_code_adaptive + PyFrame_GetLasti(caller->frame),
@@ -263,5 +263,31 @@ bool site_find(Call *call, const Caller *caller)
     }
     call->site = entry->site;
     call->site_flags = entry->flags;
+    return true;
+}
+
+static NOINLINE bool vet_thread(Thread *thread)
+{
+    PyObject *answer = ask_directory("is_program_thread", "()");
+    if (!answer)
+        return false;
+    thread->ignored = answer == Py_False;
+    thread->vetted_generation = recording.generation;
+    Py_DECREF(answer);
+    return true;
+}
+
+bool call_locate(Call *call, Caller *caller)
+{
+    Thread *thread = call->thread;
+    bool vetted = thread->vetted_generation == recording.generation || vet_thread(thread);
+    if (!vetted || thread->ignored || !caller_find(caller))
+        return false;
+    bool is_own_step = thread->enclosing.state == OPEN_OP && !(call->hook->role & ON_DEVICE) &&
+                       caller->frame == thread->enclosing.user_frame;
+    if (is_own_step || !site_find(call, caller))
+        return false;
+    call->generation = recording.generation;
+    call->user_frame = caller->frame;
     return true;
 }

@@ -16,7 +16,7 @@ static Map originals;   /* numbered stub -> the function that it replaced */
 
 /* ---- one body for each signature ---- */
 
-/* Field by field: an initialiser would clear the whole struct, with a slow string instruction. */
+/* Only the fields that are needed are set, because clearing the whole struct is measurably slow. */
 static inline void call_init(Call *call, Hook *hook, Object self, Object const *args,
                              Py_ssize_t n_args)
 {
@@ -73,7 +73,7 @@ static inline Object run_unpacked(vectorcallfunc function, Object self, Object c
     RETURN_OBJECT(function(self, args, count, names));
 }
 
-/* PyVectorcall_Call without its two allocations, for the usual case of one keyword. */
+/* Does what PyVectorcall_Call does for one keyword, the usual case, without its two allocations. */
 static NOINLINE Object run_with_keyword(vectorcallfunc function, Object self, Object tuple,
                                         Object name, Object value, Hook *hook)
 {

@@ -68,7 +68,7 @@ bool watch_end(Call *call, PyObject *result)
     if (was_op == Py_True && call->outer.state == OPEN_OP &&
         call->outer.user_frame == call->user_frame)
         thread->enclosing.superseded = true;
-    /* The watcher has moved what it measured out of this account; the rest is ours. */
+    /* The whole call is booked as the profiler's, since the watcher moves the op's part out. */
     spend(thread, PROFILER, now() - call->started - (thread->accounted - call->accounted_at_start));
     Py_XDECREF(was_op);
     return was_op != NULL;
