@@ -20,7 +20,7 @@ from ..device.holds import CallHistory
 from ..errors import FallbackError
 from ..model import FOR_A_FALLBACK, RANDOM_NUMBERS, TO_DEVICE, Check, Difference, after_fallback
 from ..ops import Op, Recipe
-from ..ops.library_waits import waits_in_library
+from ..ops.traits import waits_in_library
 from ..util.interruptions import raise_if_the_programs
 from ..util.own_errors import report_own_error
 from . import _memory, indexing, planner, shortcuts

@@ -25,6 +25,7 @@ from ..device.holds import CallHistory
 from ..device.timer import TimedOp
 from ..ops import Op
 from ..ops.guards import arrays_in
+from ..ops.traits import RETURN_A_TRANSPOSE
 from ..util.interruptions import is_interruption, raise_if_the_programs
 from . import check
 from .layout import Expectation, Form, extent, same_layout
@@ -88,7 +89,7 @@ class Executor:
         answers = _ask_numpy(plan) if is_new or checked else None
         if expectation is None:
             expectation = _expect(answers, plan, inputs)
-            if op.name == "argwhere":  # a result of one row does not show that it is a transpose
+            if op.name in RETURN_A_TRANSPOSE:
                 expectation = Expectation((expectation.forms[0]._replace(order=(1, 0)),))
             if expectation.is_view:
                 _remember(key, expectation)

@@ -9,14 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..ops import Op
+from ..ops.dtype_rules import DEVICE_DTYPES
 
 Array = NDArray[Any]
 
-DTYPES = frozenset(np.dtype(code) for code in "?bhilqBHILQefdFD")
+DTYPES = frozenset(map(np.dtype, DEVICE_DTYPES))
 SCALAR_TYPES = frozenset(
     {bool, int, float, complex, *(np.dtype(c).type for c in "?bhilqBHILQefdFD")}
 )
-_OPTION_TYPES = frozenset({type(None), type(...), str, type, *(type(dtype) for dtype in DTYPES)})
+_OPTION_TYPES = frozenset(
+    {type(None), type(...), str, type, *(type(np.dtype(each)) for each in SCALAR_TYPES)}
+)
 _WARNS_ON_WRITE = 1 << 31  # NumPy's flag on the results of broadcast_arrays
 
 

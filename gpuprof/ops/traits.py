@@ -23,8 +23,22 @@ BLAS_DTYPES = frozenset({"float32", "float64", "complex64", "complex128"})
 JOINS = frozenset({"append", "concatenate", "vstack", "hstack", "dstack", "column_stack", "insert"})
 # With an index for each axis, each of these reads or writes a single element.
 ELEMENT_ACCESSES = frozenset({"getitem", "setitem", "item"})
+# The result is in column order, which a first result of only one row would not show.
+RETURN_A_TRANSPOSE = frozenset({"argwhere"})
 # Ops of these classes do so much with each element that arithmetic, not memory, may limit them.
 COMPUTING_CLASSES = frozenset({"MatMul", "Linalg", "FFT", "Sort"})
+# These run in cuSOLVER. The names are without their module, which may be NumPy's or SciPy's.
+_SOLVERS = frozenset(
+    """cholesky cond det eig eigh eigvals eigvalsh expm inv lstsq lu lu_factor lu_solve matrix_rank
+    pinv polyfit qr roots slogdet solve svd tensorinv tensorsolve""".split()  # noqa: SIM905
+)
+_SOLVER_MODULES = ("cusolver", "lapack")  # of cupyx
+
+
+def waits_in_library(op: Op) -> bool:
+    """Whether its GPU version blocks the host inside a library. The timer finds any others."""
+    module, _, name = op.name.rpartition(".")
+    return module in _SOLVER_MODULES or (op.op_class == "Linalg" and name in _SOLVERS)
 
 
 def is_sum(op: Op) -> bool:

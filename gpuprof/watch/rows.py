@@ -13,7 +13,7 @@ from ..capture.figures import Figures
 from ..capture.sites import Site, SiteDirectory
 from ..device.holds import CallHistory
 from ..ops import Op
-from ..ops.library_waits import waits_in_library
+from ..ops.traits import waits_in_library
 
 _MAX_ARRAYS = _MAX_PRODUCERS = 8  # as in the C core
 _ARRAY_TYPES = (cupy.ndarray, np.ndarray)
