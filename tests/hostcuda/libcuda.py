@@ -2,13 +2,14 @@
 
 import ctypes
 
-from . import build, ledger
+from . import build, ledger, real_compilers
 from .config import PACKAGE, native_bandwidth
 
 _FLAGS = ["-std=c++17", "-O2", "-shared", "-fPIC", "-pthread", "-Wl,-soname,libcuda.so.1"]
-library = ctypes.PyDLL(
-    build.cached("libcuda.cpp.so", (PACKAGE / "libcuda.cpp").read_text(), _FLAGS)
-)
+_source = (PACKAGE / "libcuda.cpp").read_text()
+if real_compilers.FOR_NUMBA:
+    _source += (PACKAGE / "null_driver.cpp").read_text()
+library = ctypes.PyDLL(build.cached("libcuda.cpp.so", _source, _FLAGS))
 library.hc_use_bandwidth(ctypes.byref(native_bandwidth))
 
 
