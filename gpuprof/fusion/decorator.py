@@ -13,6 +13,7 @@ from ..capture.targets import Target
 from ..device import machine_notes
 from ..ops import Op, Recipe
 from ..util.interruptions import raise_if_the_programs
+from ..util.own_errors import report_own_error
 from ..watch import hook_points
 
 if TYPE_CHECKING:  # Both import NumPy, so they are loaded at the first call.
@@ -22,7 +23,7 @@ if TYPE_CHECKING:  # Both import NumPy, so they are loaded at the first call.
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 
-_MAX_TRACES, _MAX_PLANS = 32, 1024
+_MAX_TRACES, _MAX_PLANS, _ATTEMPTS_TO_TRACE = 32, 1024, 3
 
 
 class FuseWarning(RuntimeWarning):
@@ -54,15 +55,16 @@ def fuse(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]
         operands, key = found
         call: Any = variant.calls.get(key) or variant.add_call(key, operands)
         if type(call) is _Refusal:
-            reason = call.reason
+            reason = call.warning
         elif variant.asks_for_errors():
             reason = "np.errstate asks for floating-point errors, which a kernel does not report"
         else:
             try:
                 return call.run(call, operands)
             except _Refusal as refusal:
-                reason = refusal.reason
-        result = function(*args, **kwargs)  # first: if the call is wrong, that is all to say
+                reason = refusal.warning
+        # The warning comes afterwards, so that a wrong call gets only its own error.
+        result = function(*args, **kwargs)
         if variant.is_on_trial:
             variant.is_on_trial = False
             variants.append(variant)
@@ -76,8 +78,11 @@ def fuse(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]
 
 
 class _Refusal(Exception):
-    def __init__(self, reason: str | None) -> None:
-        self.reason = reason  # None: nothing is lost, so nothing is said
+    """The function must run as it is written. The reason is None if that loses nothing."""
+
+    def __init__(self, reason: str | None, is_reported: bool = False) -> None:
+        self.reason, self.is_reported = reason, is_reported
+        self.warning = None if is_reported else reason
 
 
 @contextlib.contextmanager
@@ -91,13 +96,19 @@ def _compiling() -> Iterator[None]:
 
 
 def _refusal_for(error: Exception) -> _Refusal:
+    """Decide what an error in planning, compiling or launching means. The program's are raised."""
     from .expression import CannotFuse
 
     raise_if_the_programs(error)
+    if isinstance(error, MemoryError) or type(error).__module__.startswith("cupy"):
+        raise error
     if isinstance(error, CannotFuse):
         return _Refusal(str(error))
     summary = str(error).strip().partition("\n")[0]
-    return _Refusal(f"its kernel could not be made ({type(error).__name__}: {summary})")
+    if isinstance(error, ImportError):
+        return _Refusal(f"Numba cannot be imported ({summary})")
+    report_own_error(error, "a function under @fuse runs as it is written")
+    return _Refusal(f"gpuprof has a bug ({type(error).__name__}: {summary})", is_reported=True)
 
 
 class _Variant:
@@ -134,7 +145,7 @@ class _Variant:
 
 
 def _unseen(prologue: Callable[..., Any]) -> Callable[..., Any]:
-    """Its views and scalar ufuncs are not rows."""
+    """Keep the views and scalar ufuncs that a prologue makes out of the profile."""
 
     def unseen(function: Any, args: Any, kwargs: Any) -> Any:
         with paused:
@@ -146,21 +157,33 @@ def _unseen(prologue: Callable[..., Any]) -> Callable[..., Any]:
 def _add_variant(
     variants: list[_Variant], function: Any, args: Any, kwargs: Any
 ) -> tuple[_Variant, Any]:
+    """Trace the function. Return the new variant, and what its prologue finds in this call."""
     with _compiling():
         from . import tracing
 
-        def refusing(reason: str | None) -> _Variant:
-            return _Variant(tracing.Trace(lambda *_: ((), ()), False, None, reason))
+        def refusing(refusal: _Refusal) -> tuple[_Variant, Any]:
+            return _Variant(tracing.Trace(lambda *_: ((), ()), False, None, refusal.warning)), (
+                (),
+                (),
+            )
 
         if len(variants) >= _MAX_TRACES:
-            variant = refusing(f"it has been traced for {_MAX_TRACES} kinds of call already")
+            reason = f"it has been traced for {_MAX_TRACES} kinds of call already"
+            variant, found = refusing(_Refusal(reason))
         else:
-            variant = _Variant(tracing.trace(function, args, kwargs))
-        if not (found := variant.prologue(function, args, kwargs)):
-            return refusing(None), ((), ())  # another thread has changed what was read
+            # A new trace fails its own checks if another thread changes what it has read.
+            for _ in range(_ATTEMPTS_TO_TRACE):
+                try:
+                    variant = _Variant(tracing.trace(function, args, kwargs))
+                except Exception as error:  # noqa: BLE001
+                    return refusing(_refusal_for(error))
+                if found := variant.prologue(function, args, kwargs):
+                    break
+            else:
+                return refusing(_Refusal("what it reads kept changing while it was traced"))
         if variant.calls:
             variant.is_on_trial = True
-        else:  # ahead of the failed ones, which check only what was read before they failed
+        else:  # It goes ahead of the failed ones, which check only what was read before failing.
             variants.insert(0, variant)
         return variant, found
 
@@ -168,13 +191,14 @@ def _add_variant(
 class FusedCall:
     """An expression on operands of given dtypes, shapes and strides. `run` is what is hooked."""
 
-    __slots__ = ("_kernels", "_on_cpu", "op", "plan", "run")
+    __slots__ = ("_kernels", "_on_cpu", "_on_gpu", "op", "plan", "run")
 
     def __init__(self, op: Op, plan: "Plan") -> None:
         self.op, self.plan = op, plan
         self.run = _run_on_gpu if plan.is_on_device else _run_on_cpu
         self._on_cpu: Callable[..., Any] | None = None
-        self._kernels: dict[str, Callable[..., Any] | str | None] = {}  # or why there is none
+        self._on_gpu: Callable[..., Any] | None = None
+        self._kernels: dict[str, Callable[..., Any] | _Refusal] = {}  # by back end
 
     def kernel(self, back_end: str) -> Callable[..., Any]:
         """Return a function of the list of operands. Raises _Refusal."""
@@ -182,18 +206,19 @@ class FusedCall:
             try:
                 self._kernels[back_end] = _prepare(back_end, self.plan)
             except Exception as error:  # noqa: BLE001
-                self._kernels[back_end] = _refusal_for(error).reason
+                self._kernels[back_end] = _refusal_for(error)
         kernel = self._kernels[back_end]
-        if not callable(kernel):
-            raise _Refusal(kernel)
+        if isinstance(kernel, _Refusal):  # The same exception would collect every traceback.
+            raise _Refusal(kernel.reason, kernel.is_reported)
         return kernel
 
     def for_offload(self) -> Callable[..., Any] | str | None:
-        """Return the GPU's kernel, or why there is none."""
-        if "gpu" not in self._kernels:
+        """Return the GPU's kernel, which compiles at its first call, or why there is none."""
+        if "offload" not in self._kernels:
             with _compiling(), contextlib.suppress(_Refusal):
-                self.kernel("gpu")
-        return self._kernels["gpu"]
+                self.kernel("offload")
+        kernel = self._kernels["offload"]
+        return kernel.reason if isinstance(kernel, _Refusal) else kernel
 
 
 def _prepare(back_end: str, plan: "Plan") -> Callable[..., Any]:
@@ -202,9 +227,17 @@ def _prepare(back_end: str, plan: "Plan") -> Callable[..., Any]:
         from ..kernels.fusion import cpu
 
         return cpu.prepare(plan, folder)
-    from ..kernels.fusion import gpu
+    from ..kernels.compiling import CannotCompile
+    from ..kernels.fusion.gpu import FusedKernel
+    from .expression import CannotFuse
 
-    return gpu.prepare(plan, folder)
+    kernel = FusedKernel(plan, folder)
+    if back_end == "gpu":  # Offload compiles later, once it has selected its device.
+        try:
+            kernel.load()
+        except CannotCompile as error:
+            raise CannotFuse(str(error)) from None
+    return kernel
 
 
 def _run_on_cpu(call: FusedCall, operands: tuple[Any, ...]) -> Any:
@@ -215,22 +248,16 @@ def _run_on_cpu(call: FusedCall, operands: tuple[Any, ...]) -> Any:
 
 
 def _run_on_gpu(call: FusedCall, operands: tuple[Any, ...]) -> Any:
-    kernel = call.kernel("gpu") if "gpu" in call._kernels else _prepare_for_gpu(call)
+    if call._on_gpu is None:
+        call._on_gpu = _prepare_for_gpu(call)
     try:
-        return kernel(operands)
-    except Exception as error:
-        # Numba compiles at the first launch. The device's own errors are the program's.
-        if type(error).__module__.startswith("cupy"):
-            raise
-        from .expression import CannotFuse
-
-        refusal = _refusal_for(error)
-        if not isinstance(error, CannotFuse):
-            call._kernels["gpu"] = refusal.reason
-        raise refusal from None
+        return call._on_gpu(operands)
+    except Exception as error:  # noqa: BLE001
+        raise _refusal_for(error) from None
 
 
 def _prepare_for_gpu(call: FusedCall) -> Callable[..., Any]:
+    """It is a function of its own so that a profile can hook it, and count it as compiling."""
     return call.kernel("gpu")
 
 

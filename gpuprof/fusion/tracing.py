@@ -19,6 +19,7 @@ import numpy as np
 
 from ..kernels.fusion.formulas import UFUNCS
 from .expression import CannotFuse, Expression, Node
+from .prologue import Prologue
 from .symbols import NUMBERS, REDUCTIONS, Array, Tape, is_array, is_constant, pinned
 
 _HARMLESS = (abs, pow, min, max, sum, range, zip, enumerate, reversed, slice, tuple, list)
@@ -62,12 +63,21 @@ def trace(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str,
             named = {key: _stand_in(tape, f"kwargs[{key!r}]", x, key) for key, x in kwargs.items()}
             name = getattr(function, "__name__", type(function).__name__)
             result = _stand_in(tape, "function", function, name)(*given, **named)
+    except Exception as error:  # noqa: BLE001  If it is the user's, the plain call raises it again.
+        return _refused(prologue, error)
+    try:  # From here on no code of the user's runs, so any other error is a bug of ours.
+        with np.errstate(all="ignore"):
             expression, operands = tape.finish(result)
-    except Exception as error:  # noqa: BLE001  if it is the user's, the plain call raises it again
-        is_ours = isinstance(error, CannotFuse)
-        reason = str(error) if is_ours else f"tracing it raised {type(error).__name__}: {error}"
-        return Trace(prologue.finish([]), prologue.calls_numpy, None, reason)
+    except CannotFuse as error:
+        return _refused(prologue, error)
     return Trace(prologue.finish(operands), prologue.calls_numpy, expression, None)
+
+
+def _refused(prologue: Prologue, error: Exception) -> Trace:
+    reason = str(error)
+    if not isinstance(error, CannotFuse):
+        reason = f"tracing it raised {type(error).__name__}: {error}"
+    return Trace(prologue.finish([]), prologue.calls_numpy, None, reason)
 
 
 def _stand_in(tape: Tape, code: str, value: Any, text: str) -> Any:

@@ -14,17 +14,9 @@ from numpy.lib.array_utils import normalize_axis_index
 from numpy.typing import NDArray
 
 from . import combiners
-from .launching import (
-    DeviceArray,
-    Function,
-    Kernel,
-    axes_in_memory_order,
-    device_function,
-    flattened,
-    pieces,
-    require_real_dtype,
-    unflattened,
-)
+from .compiling import Function, device_function
+from .launching import Kernel, pieces
+from .layout import DeviceArray, axes_in_memory_order, flattened, require_real_dtype, unflattened
 
 _CHUNK_LENGTH = 32
 _COMBINERS: dict[str, Function] = {

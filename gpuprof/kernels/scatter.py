@@ -7,7 +7,9 @@ import cupy
 import numpy as np
 from numpy.typing import NDArray
 
-from .launching import DeviceArray, Kernel, atomic_max, device_function, flattened
+from .compiling import device_function
+from .launching import Kernel, atomic_max
+from .layout import DeviceArray, flattened
 
 # Values are only moved, so one kernel serves every dtype of a size.
 _CARRIER_BY_ITEMSIZE = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64, 16: np.complex128}

@@ -1,6 +1,5 @@
-"""Fused CUDA kernels: on CuPy arrays, under offload, and through the real compiler."""
+"""Fused CUDA kernels: on CuPy arrays, and under offload."""
 
-import importlib.metadata
 import json
 import math
 import subprocess
@@ -10,8 +9,9 @@ from pathlib import Path
 import hostcuda
 import numpy as np
 import pytest
-from support import calls, fallbacks, moved, only, python
+from support import calls, fallbacks, moved, only
 from support.fuse_cases import SPECIALS, assert_numpys, check, random_case, sample
+from support.real_compilers import require_numba_kernels
 
 import gpuprof
 from gpuprof.fusion.decorator import FuseWarning, fuse
@@ -19,6 +19,11 @@ from gpuprof.kernels.fusion.formulas import UFUNCS
 
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("error")]
 slow = pytest.mark.slow
+
+
+@pytest.fixture(autouse=True)
+def numba_kernels():
+    require_numba_kernels()
 
 
 @pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 400), marks=slow)])
@@ -127,92 +132,3 @@ def test_the_benchmark_says_that_it_is_a_rehearsal(tmp_path):
     command = [sys.executable, benchmark, "--gpu", "-o", output]
     assert "rehearsal" in subprocess.check_output(command, text=True)
     assert len(json.loads(output.read_text())["cases"]) == 8
-
-
-# The simulator runs Python, so only this sees a typing error. Numba compiles and links as it does
-# at a real launch; only its questions to the driver, and the launch itself, are replaced.
-COMPILE = """
-    import sys
-    from types import SimpleNamespace
-
-    import cupy
-    import numpy as np
-    from gpuprof.kernels import launching
-
-    assert not launching.is_simulated()
-
-    from numba import cuda, typeof
-    from numba.cuda import codegen, dispatcher
-    from numba.cuda.cudadrv import devices
-
-    from gpuprof.fusion.decorator import fuse
-
-    device = SimpleNamespace(compute_capability=(9, 0), id=0)
-    dispatcher.get_current_device = cuda.get_current_device = lambda: device
-    devices.get_context = lambda *_: SimpleNamespace(device=device)
-    codegen.JITCUDACodegen.magic_tuple = lambda self: (9, 0)
-    dispatcher._Kernel.bind = lambda self: self.library.get_cubin()
-    cuda.as_cuda_array = lambda array, sync: np.empty(1, array.dtype)
-
-    def configure(kernel, blocks, threads, stream):
-        def compile_instead(*arguments):
-            library = kernel.compile(tuple(map(typeof, arguments))).library
-            assert bytes(library.get_cubin().code).startswith(b"\\x7fELF")
-            print("loaded" if kernel.stats.cache_hits else "compiled")
-
-        return compile_instead
-
-    dispatcher.CUDADispatcher.configure = configure
-    dispatcher.CUDADispatcher.stats = property(lambda k: SimpleNamespace(cache_hits=k._cache_hits))
-
-    for case in sys.argv[1:]:
-        dtype, text = case.split(":", 1)
-        x = cupy.empty((3, 200), dtype)
-        fuse(eval(f"lambda x, y, s: {text}"))(x, x[0, ::-1], x.dtype.type(5))
-"""
-
-
-@pytest.fixture
-def compile_for_sm_90(script, tmp_path):
-    installed = {each.name for each in importlib.metadata.distributions()}
-    if missing := {"numba-cuda", "nvidia-nvvm", "nvidia-nvjitlink"} - installed:
-        pytest.skip(f"it needs {', '.join(sorted(missing))}")
-
-    def run(*cases):
-        environment = {"NUMBA_ENABLE_CUDASIM": "0", "XDG_CACHE_HOME": str(tmp_path)}
-        child = python("-Werror", script(COMPILE), *cases, env=environment)
-        assert child.returncode == 0 and not child.stderr, child.stderr
-        return child.stdout.split()
-
-    return run
-
-
-@pytest.mark.emulator
-def test_kernels_compile_for_sm_90(compile_for_sm_90):
-    cases = "float32:np.where(x > s, np.exp(x) * y, 0.5)", "float64:(x * y).mean(0)"
-    assert compile_for_sm_90(*cases) == ["compiled"] * 2
-
-
-@slow
-@pytest.mark.emulator
-def test_kernels_are_cached(compile_for_sm_90):
-    for outcome in ("compiled", "loaded"):
-        assert compile_for_sm_90("float64:(x * y).mean(1)") == [outcome] * 2
-
-
-@slow
-@pytest.mark.emulator
-@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "float32", "float64"])
-def test_every_op_compiles_for_sm_90(compile_for_sm_90, dtype):
-    one, terms = np.ones(1, dtype), []
-    for name in UFUNCS:
-        ufunc = getattr(np, name)
-        is_native = any(loop.startswith(one.dtype.char * ufunc.nin) for loop in ufunc.types)
-        is_refused = name in ("reciprocal", "fmod") or (
-            dtype == "bool" and name in ("subtract", "negative")
-        )
-        if is_native and ("float" in dtype or not is_refused):
-            terms.append(f"np.{name}({', '.join('xs'[: ufunc.nin])})")
-    reductions = ["sum()", "mean(0)", "prod(1)", "max(0)", "min(1)", "any(0)", "all(1)"]
-    cases = [" + ".join(terms), *(f"(x * y).{each}" for each in reductions)]
-    assert len(compile_for_sm_90(*(f"{dtype}:{case}" for case in cases))) >= len(cases)

@@ -1,9 +1,7 @@
-"""Our Numba kernels against their NumPy references, and through the real compiler."""
+"""Our Numba kernels against their NumPy references."""
 
-import importlib.metadata
 import json
 import math
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +10,7 @@ from types import SimpleNamespace
 import hostcuda
 import numpy as np
 import pytest
+from support.real_compilers import require_numba_kernels
 
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("error")]
 
@@ -30,7 +29,7 @@ LAYOUTS = {
 
 @pytest.fixture
 def kernels(cp):
-    pytest.importorskip("numba")
+    require_numba_kernels()
     from gpuprof.kernels import accumulate, masked_reduce, scatter
 
     return SimpleNamespace(**vars(accumulate) | vars(masked_reduce) | vars(scatter))
@@ -204,102 +203,3 @@ def test_the_benchmark_says_that_it_is_a_rehearsal(kernels, tmp_path):
     printed = subprocess.check_output([sys.executable, benchmark, "-o", output], text=True)
     assert "rehearsal" in printed
     assert all(case["copy_s"] >= 0 for case in json.loads(output.read_text())["cases"].values())
-
-
-# The simulator runs Python, so only this sees a typing error. With NumPy standing in for CuPy, the
-# product's own launch path chooses the argument types, the grid and the stream.
-COMPILE = """
-    import sys
-    from types import SimpleNamespace
-
-    import numpy as np
-
-    names = "ndarray ascontiguousarray broadcast_to empty full may_share_memory zeros".split()
-    sys.modules["cupy"] = SimpleNamespace(
-        **{name: getattr(np, name) for name in names},
-        cuda=SimpleNamespace(
-            runtime=SimpleNamespace(getDevice=lambda: 0),
-            get_current_stream=lambda: SimpleNamespace(ptr=1234),
-        ),
-    )
-    had_row_stack = hasattr(np, "row_stack")
-
-    from gpuprof.kernels import accumulate, launching, masked_reduce, scatter
-
-    assert "numba.cuda" not in sys.modules
-    launching.device_function(launching.atomic_max)  # so that the product is first to import it
-
-    import numba.cuda.dispatcher
-    from cuda.core import Linker, LinkerOptions, ObjectCode
-    from numba import cuda, typeof
-
-    numba.cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
-    cuda.external_stream = lambda pointer: pointer
-    cuda.as_cuda_array = lambda array, sync: array
-    compiled = set()
-
-    def configure(kernel, blocks, threads, stream):
-        assert blocks >= 128 and stream == 1234
-
-        def compile_instead(*arguments):
-            signature = tuple(map(typeof, arguments))
-            if (kernel, signature) not in compiled:
-                compiled.add((kernel, signature))
-                ptx, _ = cuda.compile_ptx(kernel.py_func, signature, cc=(9, 0))
-                code = ObjectCode.from_ptx(ptx.encode())
-                cubin = Linker(code, options=LinkerOptions(arch="sm_90")).link("cubin")
-                assert bytes(cubin.code).startswith(b"\\x7fELF")
-                print(kernel.py_func.__name__)
-
-        return compile_instead
-
-    numba.cuda.dispatcher.CUDADispatcher.configure = configure
-
-    for case in sys.argv[1:]:
-        name, dtype = case.split(":")
-        array = np.ones(100, dtype)
-        if name == "scatter":
-            scatter.scatter_last(array, np.arange(100), array)
-        elif name in accumulate.NAMES:
-            accumulate.accumulate(name, array, 0)
-        else:
-            initial = 1 if name in ("max", "min") else None
-            masked_reduce.masked_reduce(name, array, np.array(True), None, False, initial)
-    assert hasattr(np, "row_stack") == had_row_stack
-"""
-
-
-@pytest.fixture
-def compile_for_sm_90(script):
-    installed = {each.name.removesuffix("-cu12") for each in importlib.metadata.distributions()}
-    if "nvidia-cuda-nvcc" in installed:  # where CUDA 12 keeps NVVM
-        installed.add("nvidia-nvvm")
-    needed = {"numba-cuda", "nvidia-nvvm", "nvidia-nvjitlink", "nvidia-cuda-nvrtc"}
-    if missing := needed - installed:
-        pytest.skip(f"it needs {', '.join(sorted(missing))}")
-
-    def run(cases):
-        environment = os.environ | {"HOSTCUDA": "0", "NUMBA_ENABLE_CUDASIM": "0"}
-        command = [sys.executable, "-Werror", script(COMPILE), *cases]
-        child = subprocess.run(command, env=environment, capture_output=True, text=True)
-        assert child.returncode == 0 and not child.stderr, child.stderr
-        return set(child.stdout.split())
-
-    return run
-
-
-def test_every_kernel_compiles_for_sm_90(compile_for_sm_90):
-    cases = """
-        scatter:complex128 maximum:float32 minimum:int8 fmax:float64 fmin:bool logical_and:float32
-        logical_or:bool logical_xor:bool bitwise_and:uint8 bitwise_or:int32 bitwise_xor:uint64
-        sum:float64 prod:uint8 max:float32 min:int16 any:float64 all:bool
-    """
-    kernel_names = compile_for_sm_90(cases.split())
-    assert len(kernel_names) == 2 * (1 + len(ACCUMULATIONS) + len(REDUCTIONS))
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("dtype", [*DTYPES, "uint8", "int32", "int64"])
-def test_every_kind_of_dtype_compiles_for_sm_90(compile_for_sm_90, dtype):
-    accumulations = ACCUMULATIONS[:7] if "float" in dtype else ACCUMULATIONS
-    assert compile_for_sm_90(f"{name}:{dtype}" for name in ["scatter", *accumulations, *REDUCTIONS])

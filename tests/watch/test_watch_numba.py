@@ -1,12 +1,10 @@
 """Numba-CUDA programs: for real on a GPU, and otherwise in Numba's simulator."""
 
-import importlib.util
-import subprocess
-
 import numpy as np
 import pytest
 from numba import cuda
-from support import calls, next_line, only, python
+from support import calls, next_line, only
+from support.real_compilers import require_numba_kernels, run_with_real_numba
 
 import gpuprof
 
@@ -15,6 +13,7 @@ pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("ignore:.*(Grid size|H
 
 @pytest.fixture
 def double(monkeypatch):
+    require_numba_kernels()
     # numba-cuda needs this to compile, and NumPy 2.5 dropped it.
     monkeypatch.setattr(np, "row_stack", lambda arrays: np.vstack(arrays), raising=False)
 
@@ -52,62 +51,84 @@ def test_numbas_own_arrays(double):
 
 
 # The simulator replaces numba-cuda's dispatcher and driver, so it cannot test the hooks on them.
-# Here they are the real ones, over a driver of four calls: the emulator's memory is the host's.
-DRIVER = """
-#include <string.h>
-static int copy(void *to, void *from, size_t size) { memcpy(to, from, size); return 0; }
-static int nothing(void) { return 0; }
-int cuInit(unsigned flags) { return 0; }
-int cuGetProcAddress_v2(const char *name, void **function, int version, long flags, int *status) {
-    *function = !strncmp(name, "cuMemcpy", 8) ? (void *)copy : (void *)nothing;
-    return 0;
-}
-"""
-REAL_NUMBA = """
-    import ctypes, types
-    ctypes.CDLL("libcuda.so.1")
-    import cupy, numpy as np, hostcuda, gpuprof
+# These programs get the real ones, over the null driver.
+PRELUDE = """
+    import warnings
+    warnings.simplefilter("ignore")
+    import cupy, numpy as np, gpuprof, hostcuda
+    from hostcuda import null_driver
     from numba import cuda
-    from numba.cuda.cudadrv.driver import driver
+
+    np.row_stack = lambda arrays: np.vstack(arrays)
 
     @cuda.jit
     def kernel(x):
-        pass
+        x[cuda.grid(1)] += 1
 
-    host, device, stream = np.ones(4), cupy.zeros(4), cupy.cuda.Stream(non_blocking=True)
-
-    def launch(*_):  # in place of the compiled kernel's, which needs a GPU
-        driver.cuMemcpyHtoDAsync(device.data.ptr, host.ctypes.data, 32, stream.ptr)
-        with stream:
-            hostcuda.spin(0.2)
-        driver.cuMemcpyDtoH(host.ctypes.data, device.data.ptr, 32)
-
-    kernel._specialized, kernel.overloads["any"] = True, types.SimpleNamespace(launch=launch)
-    configured = kernel[128, 1, cuda.cudadrv.driver.ExperimentalStream.from_handle(stream.ptr)]
+    host, on_device = np.zeros(1000), cupy.empty(1000)
+"""
+ROWS = """
+    import sys
+    pinned, stream = cuda.pinned_array(500), cuda.stream()
     with gpuprof.profile() as p:
-        for _ in range(2):
-            configured(host)
-        driver.cuStreamSynchronize(0)
-    for row in sorted(p.applies, key=lambda row: row.op):
-        print(row.op, row.calls, row.bytes, row.cause, round(row.time_s / 0.2), sep=", ")
+        first_line = sys._getframe().f_lineno
+        x = cuda.to_device(host)
+        for _ in range(3): kernel[4, 250](x)
+        cuda.synchronize()
+        x.copy_to_host()
+        for _ in range(2): kernel[4, 250](on_device)
+        for _ in range(2): kernel[4, 250](host)
+        y = cuda.to_device(pinned, stream=stream)
+        y.copy_to_host(pinned, stream=stream)
+        stream.synchronize()
+        y[3]
+    for row in sorted(p.applies, key=lambda row: (row.line, row.op)):
+        transfer = [row.bytes, row.memory, row.cause] if row.op_class == "Transfer" else []
+        if row.device != "cpu":  # Numba makes and slices NumPy arrays of its own.
+            print(row.line - first_line, row.op, row.calls, *transfer, sep=", ")
     print(p.to_dict()["unseen"])
+    first = min((row for row in p.applies if row.op == "kernel"), key=lambda row: row.line)
+    print(first.implementation, first.inputs[0].shape, first.compile_s > first.time_s)
 """
 
 
 @pytest.mark.emulator
-def test_the_hooks_on_numba_cudas_real_dispatcher_and_driver(script, tmp_path):
-    if not importlib.util.find_spec("numba_cuda"):
-        pytest.skip("numba-cuda is not installed")
-    library = tmp_path / "libcuda.so.1"
-    command = ["g++", "-xc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-o", library, "-"]
-    subprocess.run(command, input=DRIVER, text=True, check=True)
-    done = python(
-        script(REAL_NUMBA), env={"NUMBA_ENABLE_CUDASIM": "0", "LD_LIBRARY_PATH": str(tmp_path)}
-    )
-    assert done.stdout.splitlines() == [
-        "GpuFromHost, 2, 64, a NumPy array passed to a kernel, 0",
-        "HostFromGpu, 2, 64, a NumPy array passed to a kernel, 0",
-        "kernel, 2, 0, None, 2",
-        "synchronize, 1, 0, None, 0",
+def test_the_rows_of_a_program_on_the_real_numba_cuda():
+    assert run_with_real_numba(PRELUDE + ROWS) == [
+        "1, GpuFromHost, 1, 8000, pageable, an explicit copy",
+        "2, kernel, 3",
+        "3, synchronize, 1",
+        "4, HostFromGpu, 1, 8000, pageable, an explicit copy",
+        "5, kernel, 2",
+        "6, GpuFromHost, 2, 16000, pageable, a NumPy array passed to a kernel",
+        "6, HostFromGpu, 2, 16000, pageable, a NumPy array passed to a kernel",
+        "6, kernel, 2",
+        "7, GpuFromHost, 1, 4000, pinned, an explicit copy",
+        "8, HostFromGpu, 1, 4000, pinned, an explicit copy",
+        "9, synchronize, 1",
+        "10, HostFromGpu, 1, 8, pageable, an explicit copy",
         "[]",
-    ], done.stderr
+        "numba (1000,) True",
+    ]
+
+
+OWN_STREAM = """
+    stream = cupy.cuda.Stream(non_blocking=True)
+    configured = kernel[4, 250, cuda.external_stream(stream.ptr)]
+
+    def occupy_the_stream(launch):
+        assert launch.stream == stream.ptr
+        with stream:
+            hostcuda.spin(0.2)
+
+    hostcuda.spin(0)
+    with null_driver.launches(occupy_the_stream), gpuprof.profile() as p:
+        for _ in range(2):
+            configured(on_device)
+    print(*[(row.op, row.calls, row.time_s > 0.39) for row in p.applies])
+"""
+
+
+@pytest.mark.emulator
+def test_a_real_numba_kernel_is_timed_on_its_own_stream():
+    assert run_with_real_numba(PRELUDE + OWN_STREAM) == ["('kernel', 2, True)"]

@@ -1,1 +1,1 @@
-"""Generates the kernel for a plan. Only `cpu` and `gpu` import Numba, and only `gpu` CuPy."""
+"""Generates the kernel for a plan. `formulas` and `cache` import neither Numba nor CuPy."""

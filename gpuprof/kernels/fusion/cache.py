@@ -17,7 +17,7 @@ _CHECK_BYTES = hashlib.sha256().digest_size
 def _generator() -> bytes:
     """Kernels call helpers in these files, so their own source does not say all."""
     here = Path(__file__).parent
-    files = [*sorted(here.glob("*.py")), *here.parent.glob("launching.py")]
+    files = [*sorted(here.glob("*.py")), *here.parent.glob("compiling.py")]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).digest()
 
 

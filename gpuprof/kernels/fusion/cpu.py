@@ -104,7 +104,7 @@ def _direct_caller(program: Program, is_scalar: bool) -> Any:
         "    def run(operands):\n"
         "        result = allocate(*form)\n"
         f"        kernel(table, pack(0, items, id(result), {', '.join(words)}))\n"
-        f"        return result{'[()]' * is_scalar}\n"
+        f"        return {'result[()]' if is_scalar else 'result'}\n"
         "    return run"
     )
     names: dict[str, Any] = {}
