@@ -40,7 +40,7 @@ class Kernel:
             return
         array = cupy.ndarray
         types = [each.dtype.num if isinstance(each, array) else type(each) for each in arguments]
-        key = cupy.cuda.runtime.getDevice(), *types
+        key: tuple[Any, ...] = cupy.cuda.runtime.getDevice(), *types
         if (function := self._loaded_by_types.get(key)) is None:
             function = self._load(tuple(map(_parameter_for, arguments)))
             self._loaded_by_types[key] = function

@@ -16,6 +16,7 @@ from ..model import Ceilings, Check
 from ..version import __version__
 from ..watch.hook_points import GROUPS
 from ..watch.session import watching
+from . import numba_trial
 from .profiler import Profiler
 
 _SPIN_S = 0.02
@@ -23,7 +24,7 @@ _SPIN_S = 0.02
 
 @dataclass(frozen=True)
 class Finding:
-    """ "absent" is not a fault: a machine need not have a GPU."""
+    """The result of one check. The status "absent" is not a fault: a machine may have no GPU."""
 
     subject: str
     status: Literal["ok", "absent", "failed"]
@@ -45,17 +46,26 @@ def doctor() -> list[Finding]:
         _hooks(),
     ]
     try:
-        guard = _guard()  # first, since its process may need the card to itself
+        # These come first, because their processes may need the card to themselves.
+        guard, numba = _guard(), Finding("Numba", *numba_trial.run(find_gpu()))
         facts = open_gpu().environment
     except NoGpuError as error:
         return [*findings, Finding("GPU", "absent", str(error)), *_hook_points()]
-    emulated = "; it is emulated, so no time is a GPU's" * facts["emulated"]
     software = f"CuPy {facts['cupy']}, CUDA {facts['cuda']}, driver {facts['driver']}"
-    findings.append(Finding("GPU", "ok", f"{facts['gpu']}, {software}{emulated}"))
+    if facts["emulated"]:
+        software += "; it is emulated, so no time is a GPU's"
+    findings.append(Finding("GPU", "ok", f"{facts['gpu']}, {software}"))
     if not facts["emulated"]:
         measured = ceilings.measure(dataclasses.replace(environment, **facts), "gpu")
         findings.append(_rates("GPU rates", measured, "it streams"))
-    trials = {"Timer": _timer, "Guard": lambda: guard, "Offload": _offload, "Watching": _watching}
+    trials = {
+        "Timer": _timer,
+        "Guard": lambda: guard,
+        "Offload": _offload,
+        "Watching": _watching,
+        "Numba": lambda: numba,
+        "Kernels": _own_kernels,
+    }
     for subject, trial in trials.items():
         try:
             findings.append(trial())
@@ -153,16 +163,42 @@ def _watching() -> Finding:
     return Finding("Watching", "ok", "CuPy's ops, kernel times, hidden copies and waits are seen")
 
 
+def _own_kernels() -> Finding:
+    """Try both ways in which our Numba kernels are launched. Without them, ops only fall back."""
+    import cupy
+    import numpy as np
+
+    from ..fusion.decorator import FuseWarning, fuse
+
+    host = np.sin(np.arange(200.0))
+    try:
+        from ..kernels.accumulate import accumulate
+
+        peaks = accumulate("maximum", cupy.asarray(host), 0)
+    except (ImportError, NotImplementedError) as error:
+        return Finding("Kernels", "absent", f"@fuse and a few ops cannot use the GPU: {error}")
+    with warnings.catch_warnings(action="error", category=FuseWarning):
+        total = fuse(lambda x, y, scale: (x * y * scale).sum())(peaks, peaks[::-1], 0.5)
+    expected = np.maximum.accumulate(host)
+    if not np.array_equal(peaks.get(), expected):
+        return Finding("Kernels", "failed", "maximum.accumulate does not give NumPy's answer")
+    if not np.isclose(float(total), (expected * expected[::-1] * 0.5).sum(), rtol=1e-12):
+        return Finding("Kernels", "failed", "a fused sum does not give NumPy's answer")
+    return Finding("Kernels", "ok", "@fuse and gpuprof's other Numba kernels give NumPy's answers")
+
+
 def _hook_points() -> list[Finding]:
-    """One finding for each place in CuPy and Numba that is hooked, or has moved."""
+    """Return a finding for each place in CuPy and Numba that is hooked, or has moved."""
     for group in GROUPS:
         if "simulator" not in group.module:
             with contextlib.suppress(Exception), warnings.catch_warnings(action="ignore"):
                 importlib.import_module(group.module)  # it may be absent or broken
     with contextlib.suppress(GpuprofError), Profiler():
         pass
-    return [
-        Finding("Hook", "failed" if problem else "ok", covers + f" ({problem})" * bool(problem))
-        for covers, problem in watching.covered.items()
-        if problem or not covers.startswith("the functions of cupyx")
-    ]
+    findings = []
+    for covers, problem in watching.covered.items():
+        if problem:
+            findings.append(Finding("Hook", "failed", f"{covers} ({problem})"))
+        elif not covers.startswith("the functions of cupyx"):  # There are too many to list.
+            findings.append(Finding("Hook", "ok", covers))
+    return findings

@@ -156,7 +156,7 @@ def _array(cupy: Any) -> Iterator[HookPoint]:
     unpickle = _fixed(describe("array"), "function", _operands)
     yield HookPoint(cupy._core.core.array, "", unpickle, _core.ON_DEVICE)
     for slot, name in _ARRAY_SLOTS.items():
-        role = _METHOD | _core.TAKES_SUBSCRIPT * slot.startswith("mp_")
+        role = _METHOD | _core.TAKES_SUBSCRIPT if slot.startswith("mp_") else _METHOD
         yield HookPoint(base, slot, _fixed(describe(name), "op", _operands), role)
     for name, member in [*vars(base).items(), *vars(cupy.ndarray).items()]:
         is_method = callable(member) and not name.startswith("_") and name not in _NOT_OPS
@@ -166,9 +166,9 @@ def _array(cupy: Any) -> Iterator[HookPoint]:
 
 
 def functions(namespace: dict[str, Any]) -> Iterator[HookPoint]:
-    """The public functions of one of CuPy's modules."""
+    """Yield a hook point for each public function of one of CuPy's modules."""
     for name, function in list(namespace.items()):
-        # By its type alone: isinstance would make a lazy module load.
+        # Only its type is looked at, because isinstance would make a lazy module load.
         is_cupys = "function" in type(function).__name__ and str(function.__module__).startswith(
             "cupy"
         )
@@ -209,7 +209,7 @@ _DIRECTIONS = {1: True, 2: False, 4: None}  # by cudaMemcpyKind; the others stay
 
 
 def _copy(dst: int, src: int, size: int, kind: int, stream: int | None) -> Copy | None:
-    kind &= 0xFFFFFFFF  # an int, in a word
+    kind &= 0xFFFFFFFF  # It is a C int, so the upper half of its word means nothing.
     return Copy(_DIRECTIONS[kind], dst, src, size, stream) if kind in _DIRECTIONS and size else None
 
 
@@ -242,11 +242,11 @@ RUNTIME_FUNCTIONS = {
 def runtime_role(target: Target) -> int:
     if target.kind == "op":
         return _core.ON_DEVICE
-    return _STEP | _core.ONLY_IN_OP * (target.kind in ("allocate", "switch"))
+    return _STEP | _core.ONLY_IN_OP if target.kind in ("allocate", "switch") else _STEP
 
 
 def _runtime(cupy: Any) -> Iterator[HookPoint]:
-    """Python's way in. Cython callers hold pointers of their own, which the session finds."""
+    """Hook the calls made from Python. The session finds the pointers that Cython callers hold."""
     for name, target in RUNTIME_FUNCTIONS.items():
         yield HookPoint(
             getattr(sys.modules[RUNTIME_MODULE], name), "", target, runtime_role(target)
@@ -339,7 +339,7 @@ def _is_not_simulated() -> bool:
 
 
 def _is_numba_cuda() -> bool:
-    """As opposed to the target that is built into Numba, which reaches the driver another way."""
+    """The target that is built into Numba reaches the driver in a way that is not hooked."""
     is_nvidias = getattr(sys.modules["numba.cuda"], "implementation", "") == "NVIDIA"
     return is_nvidias and _is_not_simulated()
 

@@ -26,7 +26,7 @@ MAY_IMPORT = {
     "advice": "model ops analysis",
     "report": "model analysis",
     "results": "model capture analysis advice report",
-    "profiling": "model capture device kernels watch offload analysis report results",
+    "profiling": "model capture device kernels watch offload fusion analysis report results",
     "runner": "model capture results profiling",
     "cli": "analysis report results profiling runner",
     "integrations": "model capture device report results profiling runner cli",

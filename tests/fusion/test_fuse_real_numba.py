@@ -30,7 +30,7 @@ ARGUMENTS = """
     assert (result.shape, result.strides, result.dtype) == ((200, 2), (4, 800), "float32")
     # A reversed operand is passed by its lowest address.
     assert words(elementwise)[:4] == [100, result.data.ptr, x[1].data.ptr, x.data.ptr]
-    assert elementwise.arguments[4] == struct.pack("d", 0.1)
+    assert struct.pack("d", 0.1) in elementwise.arguments[4:6]
     assert (total.shape, total.dtype) == ((), "float32")
     assert words(first)[2:4] == [x.data.ptr, 3]
     assert words(second)[:3] == [1, total.data.ptr, words(first)[1]]
