@@ -70,7 +70,8 @@ def places_that_make_kernels():
 @pytest.mark.emulator
 @pytest.mark.parametrize("architecture", ["75", "90"])
 @pytest.mark.parametrize(
-    "dtypes", [["float32"], pytest.param(["bool", "int8", "float16", "float64"], marks=pytest.mark.slow)]
+    "dtypes",
+    [["float32"], pytest.param(["bool", "int8", "float16", "float64"], marks=pytest.mark.slow)],
 )
 def test_every_source_compiles(architecture, dtypes):
     """The null driver refuses a cubin for another architecture than its own."""
