@@ -43,3 +43,13 @@ def test_the_other_tests_would_notice_lost_seconds():
     assert_adds_up(p.totals, inside, around)
     with pytest.raises(AssertionError, match="gpuprof measured"):
         assert_adds_up(lost, inside, around)
+
+
+def test_the_wall_time_is_the_stopwatchs():
+    """The outer profile installs the hooks, so the two stopwatches differ by very little."""
+    with gpuprof.profile():
+        for _ in range(3):
+            inside = Stopwatch()
+            with Stopwatch() as around, gpuprof.profile() as p:
+                inside.sleep(0.05)
+            assert_adds_up(p.totals, inside, around)
