@@ -5,7 +5,7 @@ import argparse
 from ..analysis.estimate.cards import CARDS, DEFAULT_CARD
 from ..profiling import estimate
 from ..report import layout
-from ..report.sections import estimate_opening
+from ..report.sections.opening import describe_card
 from ..results.comparison import Comparison
 from ..results.profiles import Profile
 from .output import Destination, show
@@ -34,6 +34,6 @@ def calibrate(options: argparse.Namespace) -> int:
     if options.output.lower().endswith(".json"):  # any other ending is refused below
         Destination(options.output, {})
     card = estimate.calibrate(options.output)
-    text = f"Wrote {options.output}, for --card. {estimate_opening.describe(card)}."
+    text = f"Wrote {options.output}, for --card. {describe_card(card)}."
     show(layout.paragraph(text, layout.page_width(None)))
     return 0

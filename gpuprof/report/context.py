@@ -39,6 +39,10 @@ class Context:
     def is_requested(self, show_name: str) -> bool:
         return show_name in self.options.show
 
+    def identify(self, apply: Apply) -> dict[str, str]:
+        """Return the last two cells of most tables of Applies."""
+        return {"id": str(apply.id), "where": self.where(apply)}
+
     def where(self, placed: Apply | Line) -> str:
         return self.place(placed.file, placed.line)
 

@@ -1,7 +1,7 @@
 """Every table as plain values, for CSV and pandas. Times are seconds, and sizes are bytes."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..analysis import comparison, graph, outside, precision, rates, subprofiles, tips
 from ..analysis import temporaries as temporary_arrays
@@ -15,13 +15,6 @@ from .rows import RowData, build_rows
 from .runs import Runs
 
 Values = dict[str, Any]
-
-
-class _Listing(NamedTuple):
-    """A table that lists one run after the other. `rows` may give keys that are not columns."""
-
-    columns: str
-    rows: Callable[[ProfileRecord], Iterable[Values]]
 
 
 _WHICH = "id op class device file line source"
@@ -43,14 +36,11 @@ _TIMES = "wall_s ops_s transfers_s wait_s outside_s"
 
 
 def _apply(apply: Apply, **more: Any) -> Values:
-    def arrays(side: str) -> str:
-        return " ".join(map(units.operand, getattr(apply, side)))
-
     derived = {
         "class": apply.op_class,
         "per_call_s": apply.time_s / max(apply.calls, 1),
-        "inputs": arrays("inputs"),
-        "outputs": arrays("outputs"),
+        "inputs": " ".join(map(units.operand, apply.inputs)),
+        "outputs": " ".join(map(units.operand, apply.outputs)),
     }
     return field_values(apply) | derived | more
 
@@ -88,36 +78,30 @@ def _promotions(record: ProfileRecord) -> Iterable[Values]:
         yield _apply(each.apply, origin=origin, onward_s=each.time_s)
 
 
-_LISTINGS = {
-    "fallbacks": _Listing(
-        f"{_WHICH} calls time_s fallback transfers_s transfers_bytes", _fallbacks
-    ),
-    "outside": _Listing(
+# These tables list one run after the other. Each has its columns, and the function for its rows.
+_LISTINGS: dict[str, tuple[str, Callable[[ProfileRecord], Iterable[Values]]]] = {
+    "fallbacks": (f"{_WHICH} calls time_s fallback transfers_s transfers_bytes", _fallbacks),
+    "outside": (
         "file line function source time_s python_s library_s waiting_s imports_s library_call",
         lambda record: map(vars, outside.explain(record).lines),
     ),
-    "loops": _Listing(
+    "loops": (
         f"file line function source steps {_TIMES}",
         lambda record: (vars(a) | vars(b.totals) for a, b in subprofiles.loops(record)),
     ),
-    "regions": _Listing(
+    "regions": (
         f"name calls {_TIMES}",
         lambda record: (vars(b.totals) | {"name": b.name} for _, b in subprofiles.regions(record)),
     ),
-    "graph": _Listing(f"{_WHICH} time_s cumulative_s depth consumer", _graph),
-    "rates": _Listing(
-        f"{_WHICH} time_s flops_per_s bytes_per_s flops_share bandwidth_share limit", _rates
-    ),
-    "temporaries": _Listing(f"{_WHICH} calls time_s bytes_per_call chain", _temporaries),
-    "promotions": _Listing(f"{_WHICH} inputs onward_s origin", _promotions),
-    "memory": _Listing(
-        "time_s host_bytes device_bytes", lambda record: map(vars, record.memory_over_time)
-    ),
-    "idle": _Listing(
-        "after_file after_line file line time_s gaps", lambda record: map(vars, record.idle)
-    ),
-    "advice": _Listing(
-        "file line text saving_s measured", lambda record: map(vars, tips.all_advice(record))
+    "graph": (f"{_WHICH} time_s cumulative_s depth consumer", _graph),
+    "rates": (f"{_WHICH} time_s flops_per_s bytes_per_s flops_share bandwidth_share limit", _rates),
+    "temporaries": (f"{_WHICH} calls time_s bytes_per_call chain", _temporaries),
+    "promotions": (f"{_WHICH} inputs onward_s origin", _promotions),
+    "memory": ("time_s host_bytes device_bytes", lambda record: map(vars, record.memory_over_time)),
+    "idle": ("after_file after_line file line time_s gaps", lambda record: map(vars, record.idle)),
+    "advice": (
+        "file line text saving_s measured",
+        lambda record: map(vars, tips.all_advice(record)),
     ),
 }
 NAMES = tuple(_GROUPED | _LISTINGS)
@@ -159,14 +143,8 @@ def _grouped(runs: Runs, name: str, options: Options) -> tuple[list[str], Iterab
 
 
 def _summed(data: RowData[Apply]) -> Values:
-    return _apply(
-        data.example,
-        calls=data.calls[0],
-        applies=len(data.sides[0]),
-        time_s=data.times_s[0],
-        per_call_s=data.per_call_s,
-        bytes=data.bytes,
-    )
+    sums = {"calls": data.calls[0], "time_s": data.times_s[0], "bytes": data.bytes}
+    return _apply(data.example, applies=len(data.sides[0]), per_call_s=data.per_call_s, **sums)
 
 
 def _side_by_side(

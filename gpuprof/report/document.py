@@ -75,7 +75,8 @@ class Code(NamedTuple):
     lines: Sequence[tuple[Literal["+", "-"], str]]
 
 
-Part = Sentence | Property | Table | Code
+SectionPart = Sentence | Property | Table | Code
+Kind = Literal["detail", "problem", "advice", "ranking"]
 
 
 @dataclass
@@ -87,8 +88,8 @@ class Section:
     """
 
     heading: Heading | None
-    parts: list[Part]
-    kind: Literal["detail", "problem", "advice", "ranking"] = "detail"
+    parts: list[SectionPart]
+    kind: Kind = "detail"
     subsections: list["Section"] = field(default_factory=list)
 
     def with_subsections(self) -> list["Section"]:
@@ -116,8 +117,8 @@ def prose(*sentences: Sentence | str) -> Section:
     return Section(None, [sentence for sentence in typed if sentence.text])
 
 
-def tabled(heading: Heading | str, table: Table, rest: str = "") -> Section:
+def tabled(heading: Heading | str, table: Table, rest: str = "", kind: Kind = "detail") -> Section:
     """Return a section of one table. Without rows it has no parts, and is left out of reports."""
-    parts: list[Part] = [table, Sentence(rest, "rest")] if rest else [table]
+    parts: list[SectionPart] = [table, Sentence(rest, "rest")] if rest else [table]
     heading = Heading(heading) if isinstance(heading, str) else heading
-    return Section(heading, parts if table.rows else [])
+    return Section(heading, parts if table.rows else [], kind)

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from ..document import Code, Document, Part, Property, Row, Section, Sentence, Table
+from ..document import Code, Document, Property, Row, Section, SectionPart, Sentence, Table
 from ..layout import plain, printable
 
 _MARKUP = re.compile(
@@ -33,12 +33,12 @@ def _blocks(section: Section) -> Iterator[str]:
         yield from ["  \n".join(texts)] if are_lines else texts
 
 
-def _is_a_line(part: Part) -> bool:
+def _is_a_line(part: SectionPart) -> bool:
     """Whether the part shares a paragraph with its neighbours."""
     return isinstance(part, Property) or (isinstance(part, Sentence) and part.role != "item")
 
 
-def _part(part: Part) -> str:
+def _part(part: SectionPart) -> str:
     match part:
         case Sentence(text, role):
             return _escaped(f"... {text}" if role == "rest" else text)

@@ -21,12 +21,12 @@ _FORMAT = TableFormat(None, None, None, None, _ROW, _ROW, 0, None)
 
 def render(document: Document, width: int | None, paint: Paint = lambda text, style: text) -> str:
     """The default width is the terminal's."""
-    writer = _Writer(page_width(width), paint)
+    writer = _TextWriter(page_width(width), paint)
     sections = enumerate(document.flattened())
     return "\n\n".join("\n".join(writer.section(each, index == 0)) for index, each in sections)
 
 
-class _Writer:
+class _TextWriter:
     """Each method yields the lines of one part."""
 
     def __init__(self, width: int, paint: Paint) -> None:

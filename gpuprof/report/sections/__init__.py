@@ -13,19 +13,17 @@ from ..document import Document, Section, Sentence, prose
 from . import (
     advice,
     apply_tables,
-    comparison_opening,
     environment,
-    estimate_opening,
     fallbacks,
     graph,
     idle,
     loops_and_regions,
     losses,
     memory,
+    opening,
     outside,
     processes,
     rates,
-    run_opening,
 )
 
 
@@ -36,9 +34,7 @@ class _Builder(NamedTuple):
 
 
 _CONTENTS = [
-    _Builder(run_opening.build),
-    _Builder(comparison_opening.build),
-    _Builder(estimate_opening.build),
+    _Builder(opening.build),
     _Builder(apply_tables.build),
     _Builder(processes.build),
     _Builder(fallbacks.build),

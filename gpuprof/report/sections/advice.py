@@ -9,7 +9,7 @@ from ...model import ProfileRecord
 from ...model.advice import Advice
 from .. import units
 from ..context import BRIEF_ROWS, Context, for_each_run
-from ..document import Code, Heading, Part, Section, Sentence
+from ..document import Code, Heading, Section, SectionPart, Sentence
 
 
 @for_each_run
@@ -26,7 +26,7 @@ def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
 
 def _tips(context: Context, found: list[Advice], whole_s: float) -> Section:
     shown, rest = context.cut(found, BRIEF_ROWS)
-    parts: list[Part] = []
+    parts: list[SectionPart] = []
     for tip in shown:
         stake = f"{units.seconds(tip.saving_s)} ({units.percent(tip.saving_s, whole_s):.0f}%)"
         parts.append(_item(context, tip, f"{stake}  {tip.text}"))
@@ -40,7 +40,7 @@ def _rewrites(context: Context, found: list[Advice], whole_s: float) -> Section:
     saving_s = sum(each.saving_s for each in found)
     if len(found) > 1 and saving_s < whole_s:
         remark += f". All of it: {units.change(whole_s, whole_s - saving_s)}"
-    parts: list[Part] = []
+    parts: list[SectionPart] = []
     defined: set[tuple[str, str]] = set()
     for advice in found:
         parts.append(_item(context, advice, f"{_figures(advice)} {advice.text}"))

@@ -1,13 +1,11 @@
 """The Class, Ops and Apply tables, of one run or of two side by side."""
 
-from collections.abc import Iterator
-
 from ...analysis import comparison, tables
 from ...model import Apply
 from ...model.estimate import EstimatedApply
 from .. import apply_details, units
 from ..context import Context
-from ..document import Alarming, Row, Section, Table, tabled
+from ..document import Alarming, Kind, Row, Section, Table, tabled
 from ..rows import RowData, build_rows
 from ..runs import Runs
 
@@ -16,10 +14,8 @@ _INNER_ROWS = 5  # in each table of a loop or a region
 _FLOOR_MARK = "*"
 
 
-def build(context: Context) -> Iterator[Section]:
-    for section in tables_of(context, context.runs):
-        section.kind = "ranking"
-        yield section
+def build(context: Context) -> list[Section]:
+    return tables_of(context, context.runs)
 
 
 def tables_of(context: Context, runs: Runs, inside: str = "") -> list[Section]:
@@ -76,7 +72,8 @@ def _table(context: Context, runs: Runs, title: str, by: str, inside: str) -> Se
         total = f"CPU {units.seconds(rest_s[0])}, {runs.names[1]} {units.seconds(rest_s[1])}"
     words = [title, f"by {by}" if by == options.by else "", f"in {inside}" if inside else ""]
     more = units.more(left_out, "Apply" if by == "apply" else by, total)
-    return tabled(", ".join(filter(None, words)), Table(by, rows), more)
+    kind: Kind = "detail" if inside else "ranking"
+    return tabled(", ".join(filter(None, words)), Table(by, rows), more, kind)
 
 
 def _floor_mark(context: Context, data: RowData[Apply]) -> str:

@@ -8,7 +8,7 @@ from ...model import Environment
 from .. import layout, units
 from ..document import Document, Row, Section, Sentence, Table, prose, tabled
 from ..rows import RowData
-from . import phrases
+from .opening import machine, title
 
 DOUBTS = {
     "emulated": "the device is emulated and its times are not a GPU's",
@@ -50,9 +50,9 @@ def build_document(
         ),
         prose(*_titles(sides), *(Sentence(f"Warning: {each}", "warning") for each in warnings)),
     ]
-    for status, title in _TITLES.items():
+    for status, heading in _TITLES.items():
         if changes := [change for change in found.changes if change.status == status]:
-            sections.append(_table(title, changes, files, emulated, rows or _DEFAULT_ROWS))
+            sections.append(_table(heading, changes, files, emulated, rows or _DEFAULT_ROWS))
     return Document([*sections, prose(_unchanged(found), _rule(found))])
 
 
@@ -71,9 +71,6 @@ def against_limit(found: DiffRecord, limit: float, has_failed: bool) -> str:
     place = f" at {_where(worst.latest, _file_names(found.changes))}" if worst.latest.line else ""
     cause = f"{worst.op or 'time outside ops'}{place}, {_signed(worst.change_s)}"
     return layout.printable(f"{verdict}; the largest part is {cause}")
-
-
-# ---- the text around the tables ----
 
 
 def _signed(change_s: float) -> str:
@@ -102,21 +99,17 @@ def _verdict(found: DiffRecord) -> str:
 
 def _parts(label: str, fields: dict[str, str], before: Run, after: Run) -> str:
     times = {name: (getattr(before, key), getattr(after, key)) for name, key in fields.items()}
-    terms = [
-        layout.unbroken(f"{name} {units.change(*pair)}")
-        for name, pair in times.items()
-        if any(pair)
-    ]
-    return f"{label}: {', '.join(terms)}" if terms else ""
+    terms = [f"{name} {units.change(*pair)}" for name, pair in times.items() if any(pair)]
+    return f"{label}: {', '.join(map(layout.unbroken, terms))}" if terms else ""
 
 
 def _titles(sides: Sequence[tuple[str, Environment]]) -> list[Sentence]:
     (old_name, old), (new_name, new) = sides
-    if phrases.machine(old, old) == phrases.machine(new, new):
-        return [phrases.title(f"{old_name} -> {new_name}", new, new)]
+    if machine(old, old) == machine(new, new):
+        return [title(f"{old_name} -> {new_name}", new, new)]
     return [
-        phrases.title(f"Before: {old_name}", old, old),
-        phrases.title(f"After: {new_name}", new, new),
+        title(f"Before: {old_name}", old, old),
+        title(f"After: {new_name}", new, new),
     ]
 
 
@@ -147,9 +140,6 @@ def _rule(found: DiffRecord) -> str:
     )
 
 
-# ---- the tables ----
-
-
 def _file_names(changes: Sequence[Change]) -> dict[str, str]:
     """Name each run's files separately, or two checkouts of one file would seem to clash."""
     old = layout.short_names(row.before.file for row in changes if row.before)
@@ -160,23 +150,19 @@ def _where(reading: Reading, files: dict[str, str]) -> str:
     return f"{files[reading.file]}:{reading.line}" if reading.line else "-"
 
 
-def _row_data(change: Change) -> RowData[Reading]:
-    """The analysis has joined the two runs, and ordered the changes by their size."""
-    return RowData([[each] if each else [] for each in (change.before, change.after)])
-
-
 def _table(
-    title: str,
+    heading: str,
     changes: Sequence[Change],
     files: dict[str, str],
     emulated: tuple[bool, bool],
     limit: int,
 ) -> Section:
+    """The analysis has already joined the two runs, and ordered the changes by their size."""
     shown, rest = changes[:limit], changes[limit:]
     is_paired = bool(changes[0].before and changes[0].after)
     rows = []
     for change in shown:
-        data = _row_data(change)
+        data = RowData([[each] if each else [] for each in (change.before, change.after)])
         cells = dict(zip(("before", "after"), data.time_cells(), strict=True))
         if is_paired and change.status != "emulated":
             fast_s, slow_s = sorted(data.times_s)
@@ -191,7 +177,7 @@ def _table(
             for row in rows:
                 del row.cells[header]
     total = _sums(rest) if is_paired else units.seconds(sum(each.latest.time_s for each in rest))
-    return tabled(title, Table("apply", rows), units.more(len(rest), "site", total))
+    return tabled(heading, Table("apply", rows), units.more(len(rest), "site", total))
 
 
 def _shapes(reading: Reading) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ...model import Environment
 from .. import units
 from ..context import Context
-from ..document import Heading, Part, Property, Section, Sentence
+from ..document import Heading, Property, Section, SectionPart, Sentence
 from .rates import ceilings
 
 
@@ -16,7 +16,7 @@ def build(context: Context) -> Iterator[Section]:
         return
     first, last = context.runs.records[0].environment, context.environment
     environment = dataclasses.replace(last, cpu_ceilings=last.cpu_ceilings or first.cpu_ceilings)
-    parts: list[Part] = []
+    parts: list[SectionPart] = []
     for name, facts in _facts(environment).items():
         if value := ", ".join(str(fact) for fact in facts if fact):
             parts.append(Property(name, value))

@@ -26,8 +26,7 @@ def build(context: Context) -> Iterator[Section]:
         cells = {"time": units.seconds(apply.time_s), "calls": str(apply.calls), "where": where}
         rows.append(Row(cells, apply.op, apply.source, ["; ".join(details)]))
     more = units.more(len(rest), "fallback", units.seconds(time_of(apply for apply, _ in rest)))
-    section = tabled("Fallbacks", Table("op and reason", rows), more)
-    section.kind = "problem"
+    section = tabled("Fallbacks", Table("op and reason", rows), more, "problem")
     if rows and context.runs.estimate:
         section.parts.append(Sentence("These are foreseen, and their transfers are estimates."))
     yield section

@@ -31,16 +31,10 @@ def build(context: Context) -> Iterator[Section]:
     shown, rest = context.cut(found, _ROWS)
     rows = []
     for loss in shown:
-        times = {
-            "lost": loss.lost_s,
-            "CPU": loss.cpu_s,
-            device: loss.gpu_s,
-            "transfers": loss.transfers_s,
-        }
+        times = {"lost": loss.lost_s, "CPU": loss.cpu_s, device: loss.gpu_s}
+        times["transfers"] = loss.transfers_s
         cells = {name: units.seconds(time_s) if time_s else "" for name, time_s in times.items()}
         cells |= {"bound by": loss.bound, "where": context.where(loss.apply)}
         rows.append(Row(cells, loss.apply.op, loss.apply.source))
     more = units.more(len(rest), "op", units.seconds(sum(loss.lost_s for loss in rest)))
-    section = tabled(title, Table("apply", rows), more)
-    section.kind = "problem"
-    yield section
+    yield tabled(title, Table("apply", rows), more, "problem")

@@ -55,10 +55,8 @@ def _bytes(context: Context, record: ProfileRecord) -> Section:
             "per call": units.size(apply.bytes // max(apply.calls, 1)),
             "result": apply.storage or ("copied" if apply.device == "transfer" else ""),
             "calls": str(apply.calls),
-            "id": str(apply.id),
-            "where": context.where(apply),
         }
-        rows.append(Row(cells, apply.op, apply.source))
+        rows.append(Row(cells | context.identify(apply), apply.op, apply.source))
     created = sum(apply.created_bytes for apply in rest)
     more = units.more(len(rest), "Apply", f"{units.size(created)} created" if created else "")
     return tabled("Memory", Table("apply", rows, one_line=True), more)
@@ -70,13 +68,8 @@ def _temporaries(context: Context, record: ProfileRecord) -> Section:
     rows = []
     for temporary in shown:
         apply = temporary.apply
-        cells = {
-            "size": units.size(temporary.bytes),
-            "time": units.seconds(apply.time_s),
-            "calls": str(apply.calls),
-            "id": str(apply.id),
-            "where": context.where(apply),
-        }
+        cells = {"size": units.size(temporary.bytes), "time": units.seconds(apply.time_s)}
+        cells |= {"calls": str(apply.calls), **context.identify(apply)}
         rows.append(Row(cells, " -> ".join(each.op for each in temporary.chain), apply.source))
     table = Table("chain, and the temporary", rows)
     return tabled("Temporaries", table, units.more(len(rest), "temporary"))
@@ -93,11 +86,7 @@ def _promotions(context: Context, record: ProfileRecord, in_full: bool) -> Secti
     rows = []
     for promotion in shown:
         apply, origin = promotion.apply, promotion.origin
-        cells = {
-            "time from there": units.seconds(promotion.time_s),
-            "id": str(apply.id),
-            "where": context.where(apply),
-        }
+        cells = {"time from there": units.seconds(promotion.time_s), **context.identify(apply)}
         cause = f"float64 from {origin.op} at {context.where(origin)}" if origin else ""
         rows.append(Row(cells, apply.op, apply.source, [apply_details.operands(apply), cause]))
     heading = Heading("Float64", ": where it first appears among float32 inputs")

@@ -39,10 +39,8 @@ def build_rates(context: Context, record: ProfileRecord) -> Iterator[Section]:
             "compute": units.flop_rate(rate.flops_per_s) if rate.flops_per_s else "",
             "memory": units.byte_rate(rate.bytes_per_s) if rate.bytes_per_s else "",
             "of ceiling": f"{100 * share:.0f}% {rate.limit}" if rate.limit else "",
-            "id": str(apply.id),
-            "where": context.where(apply),
         }
-        rows.append(Row(cells, apply.op, apply.source))
+        rows.append(Row(cells | context.identify(apply), apply.op, apply.source))
     section = tabled("Rates", Table("apply", rows, one_line=True), more)
     devices = sorted({apply.device for apply in shown} - {"transfer"})
     section.parts += [Sentence(ceilings(device, record.environment)) for device in devices]
@@ -74,14 +72,10 @@ def build_calls(context: Context, record: ProfileRecord) -> Iterator[Section]:
     shown, more = _chosen(context, [each for each in record.applies if each.first_s is not None])
     rows = []
     for apply in shown:
-        times = {
-            "first": apply.first_s,
-            "min": apply.min_s,
-            "median": apply.median_s,
-            "max": apply.max_s,
-        }
-        cells = {name: "" if s is None else units.seconds(s) for name, s in times.items()}
-        cells |= {"calls": str(apply.calls), "id": str(apply.id), "where": context.where(apply)}
+        times = apply.first_s, apply.min_s, apply.median_s, apply.max_s
+        named = zip(("first", "min", "median", "max"), times, strict=True)
+        cells = {name: "" if time_s is None else units.seconds(time_s) for name, time_s in named}
+        cells |= {"calls": str(apply.calls), **context.identify(apply)}
         made = apply_details.result(apply, in_full=True) if apply.inputs else ""
         details = [apply_details.operands(apply, in_full=True), made]
         rows.append(Row(cells, apply.op, apply.source, details))

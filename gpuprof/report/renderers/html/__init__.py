@@ -31,6 +31,7 @@ _ENVIRONMENT = jinja2.Environment(
     lstrip_blocks=True,
 )
 _ENVIRONMENT.filters.update(seconds=units.seconds, plain=layout.plain, printable=layout.printable)
+_ENVIRONMENT.filters["shorten"] = lambda text, width: layout.shorten(layout.printable(text), width)
 _ENVIRONMENT.tests.update(
     table=lambda part: isinstance(part, Table),
     code=lambda part: isinstance(part, Code),

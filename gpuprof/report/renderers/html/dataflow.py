@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from ....analysis import graph
 from ....analysis.tables import time_of
-from ....model import ProfileRecord
+from ....model import Apply, ProfileRecord
 from ... import units
 from ...context import Context
-from ...layout import printable, shorten
 from . import source
 from .explorer import ApplyRow, ranks
 
@@ -20,11 +19,9 @@ class Box(NamedTuple):
     x: int
     y: int
     rank: int  # of its row in the table
-    op: str
-    time: str
-    source: str
+    apply: Apply
     where: str
-    total: str
+    total_s: float  # with its inputs
     shade: int
 
 
@@ -56,11 +53,9 @@ def draw(name: str, run: ProfileRecord, rows: list[ApplyRow], context: Context) 
         Box(
             *places[apply.id],
             rank=rank_of[id(apply)],
-            op=shorten(printable(apply.op), 13),
-            time=units.seconds(apply.time_s),
-            source=shorten(printable(apply.source), 22),
-            where=shorten(printable(context.where(apply)), 26),
-            total=units.seconds(nodes[apply.id].cumulative_s),
+            apply=apply,
+            where=context.where(apply),
+            total_s=nodes[apply.id].cumulative_s,
             shade=source.shade(apply.time_s / whole_s),
         )
         for apply in kept

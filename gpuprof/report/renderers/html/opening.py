@@ -8,7 +8,7 @@ from ... import units
 from ...document import Document, Sentence
 from ...layout import NO_BREAK, plain, printable
 from ...runs import Runs
-from ...sections import phrases
+from ...sections import opening
 
 _CLASSES_IN_THE_BAR = 4
 
@@ -52,11 +52,11 @@ def head(document: Document, runs: Runs) -> Head:
         verdict, bars = _verdict(first), [_whole(first)]
     return Head(
         plain(first.name or "Profile"),
-        plain(phrases.machine(first.environment, last.environment)),
+        plain(opening.machine(first.environment, last.environment)),
         verdict,
         list(map(plain, having("warning", "alarm"))),
         bars,
-        list(map(plain, having("fact", "item"))),
+        list(map(plain, having("fact", "item", "rest"))),
     )
 
 

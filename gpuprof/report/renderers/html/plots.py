@@ -24,7 +24,7 @@ class PlotArea(NamedTuple):
     bottom: int = 256
 
 
-class Axis(NamedTuple):
+class PlotAxis(NamedTuple):
     place: Callable[[float], float]
     ticks: list[tuple[float, str]]
 
@@ -47,8 +47,8 @@ class Dot(NamedTuple):
 class Plot:
     title: str
     x_title: str
-    x: Axis
-    y: Axis
+    x: PlotAxis
+    y: PlotAxis
     note: str
     curves: list[Curve] = field(default_factory=list)
     dots: list[Dot] = field(default_factory=list)
@@ -69,17 +69,19 @@ def _tick(text: str) -> str:
     return f"{float(number):g} {unit}".strip()
 
 
-def _log_axis(values: list[float], ends: tuple[int, int], label: Callable[[float], str]) -> Axis:
+def _log_axis(
+    values: list[float], ends: tuple[int, int], label: Callable[[float], str]
+) -> PlotAxis:
     low, high = math.floor(math.log10(min(values) / 1.2)), math.ceil(math.log10(max(values) * 1.2))
 
     def place(value: float) -> float:
         return round(ends[0] + (math.log10(value) - low) / (high - low) * (ends[1] - ends[0]), 1)
 
     powers = range(low, high + 1, (high - low) // 8 + 1)
-    return Axis(place, [(place(10.0**power), _tick(label(10.0**power))) for power in powers])
+    return PlotAxis(place, [(place(10.0**power), _tick(label(10.0**power))) for power in powers])
 
 
-def _linear_axis(most: float, ends: tuple[int, int], label: Callable[[float], str]) -> Axis:
+def _linear_axis(most: float, ends: tuple[int, int], label: Callable[[float], str]) -> PlotAxis:
     power = 10.0 ** math.floor(math.log10(most / 5))
     step = next(power * factor for factor in (1, 2, 5, 10) if most / (power * factor) <= 6)
 
@@ -87,7 +89,7 @@ def _linear_axis(most: float, ends: tuple[int, int], label: Callable[[float], st
         return round(ends[0] + value / most * (ends[1] - ends[0]), 1)
 
     values = [step * index for index in range(int(most / step) + 1)]
-    return Axis(place, [(place(value), _tick(label(value))) for value in values])
+    return PlotAxis(place, [(place(value), _tick(label(value))) for value in values])
 
 
 def rooflines(
@@ -110,9 +112,8 @@ def rooflines(
             continue
         shown = found[:_DOTS]
         roofs = _roofs(rates.ceilings_of(device, run.environment))
-        across = [intensity for _, intensity, _ in shown] + [
-            top / slope for *_, top, slope in roofs
-        ]
+        across = [intensity for _, intensity, _ in shown]
+        across += [top / slope for *_, top, slope in roofs]
         up = [flops for *_, flops in shown] + [top for *_, top, _ in roofs]
         least, most = min(across) / 1.2, max(across) * 1.2
         which = f"The costliest {_DOTS} of {len(found)} Applies" if found[_DOTS:] else "Each Apply"
@@ -149,13 +150,9 @@ def _roofs(ceilings: Ceilings | None) -> list[tuple[str, str, float, float]]:
     memory = ceilings.bandwidths[-1].bytes_per_s
     cache = max(each.bytes_per_s for each in ceilings.bandwidths)
     single, double = ceilings.float32_flops_per_s, ceilings.float64_flops_per_s
+    first = f"float32 {units.flop_rate(single)}, memory {units.byte_rate(memory)}"
     roofs = [
-        (
-            f"float32 {units.flop_rate(single)}, memory {units.byte_rate(memory)}",
-            "roof",
-            single,
-            memory,
-        ),
+        (first, "roof", single, memory),
         (f"float64 {units.flop_rate(double)}", "roof dashed", double, memory),
         (f"cache {units.byte_rate(cache)}", "roof dotted", single, cache if cache > memory else 0),
     ]

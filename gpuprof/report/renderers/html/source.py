@@ -119,15 +119,10 @@ def _lines(
             pieces = _pieces(text[number - 1], number, covering.get(number, []))
         else:
             pieces = _recorded(here) or [Piece(printable(recorded[number]))]
-        lines.append(
-            SourceLine(
-                number,
-                follows_a_gap=bool(lines) and number - 1 not in wanted,
-                times=[units.seconds(time_of(side)) if side else "" for side in sides],
-                outside=units.seconds(sampled[number]) if sampled.get(number) else "",
-                pieces=pieces,
-            )
-        )
+        follows_a_gap = bool(lines) and number - 1 not in wanted
+        times = [units.seconds(time_of(side)) if side else "" for side in sides]
+        outside = units.seconds(sampled[number]) if sampled.get(number) else ""
+        lines.append(SourceLine(number, follows_a_gap, times, outside, pieces))
     return lines
 
 

@@ -1,0 +1,344 @@
+"""The opening of a report: the verdict if there is one, where the time went, and the machine."""
+
+import os
+from collections.abc import Iterator
+
+from ...analysis import comparison, losses, tables
+from ...analysis.comparison import Breakdown, break_down
+from ...analysis.estimate.prediction import lacking_flops
+from ...model import Check, ComparisonRecord, Environment, Line, ProfileRecord, Totals
+from ...model.estimate import BreakEven, Card, Estimate
+from .. import layout, units
+from ..context import MATTERS, Context
+from ..document import Section, Sentence, prose
+from . import processes
+
+_EMULATED = "The device is emulated on the CPU: no time here is a GPU's."
+_SLIGHT_GAIN = 1.5  # A real port misses the peak rates, so below this gain it may well lose.
+_ESTIMATE_DOUBTS = {
+    "emulated": "the card was calibrated on an emulator, and its times are not a GPU's",
+    "unused": "no op would run on a GPU",
+    "processes": "other processes did part of the work, which the model cannot follow",
+    "threads": "ops ran in other threads, which the model cannot follow",
+    "flops": "the gain would rest on ops with no FLOP count",
+}
+_COMPARISON_DOUBTS = {
+    "emulated": "No verdict, because the device is emulated and its times are not a GPU's",
+    "unused": "No verdict, because no op ran on the GPU",
+    "threads": "No verdict, because ops ran in other threads, so the totals include waiting for "
+    "the profiler",
+    "processes": "No verdict, because other processes did part of the work",
+    "overlap": "No clear winner, because the repeats overlap",
+}
+
+
+def build(context: Context) -> Iterator[Section]:
+    runs = context.runs
+    if runs.estimate:
+        return _of_an_estimate(context, runs.estimate)
+    if runs.comparison and runs.comparison.gpu:
+        return _of_a_comparison(context, runs.comparison)
+    return _of_one_run(context, runs.records[0])
+
+
+def _of_one_run(context: Context, record: ProfileRecord) -> Iterator[Section]:
+    environment = record.environment
+    facts = ", ".join(map(layout.unbroken, _facts(context, record)))
+    yield prose(
+        title(record.name, environment, environment),
+        Sentence(_EMULATED if environment.emulated else "", "warning"),
+        Sentence(_whole_sum(record.totals), "sum"),
+        facts[:1].upper() + facts[1:],
+        *processes.notes(record),
+        *_overlaps(record),
+        *_gaps_in(record),
+        "" if record.applies else "No array ops were recorded.",
+        _filter_note(context, record),
+    )
+
+
+def _whole_sum(totals: Totals) -> str:
+    parts = {
+        "ops": totals.ops_s,
+        "transfers": totals.transfers_s,
+        "wait": totals.wait_s,
+        "compile": totals.compile_s,
+        "outside ops": totals.outside_s,
+        "profiler": totals.profiler_s,
+    }
+    terms = [
+        f"{name} {units.seconds(time_s)} ({units.percent(time_s, totals.wall_s):.0f}%)"
+        for name, time_s in parts.items()
+        if time_s
+    ]
+    equation = " + ".join(map(layout.unbroken, terms))
+    return f"{units.seconds(totals.wall_s)} = {equation}" if terms else ""
+
+
+def _facts(context: Context, record: ProfileRecord) -> list[str]:
+    def at(line: Line | None) -> str:
+        return f" at {context.where(line)}" if line else ""
+
+    totals, facts = record.totals, []
+    if totals.calls > 1 and not record.processes:
+        facts.append(f"{totals.calls} calls of {units.seconds(totals.wall_s / totals.calls)} each")
+        if totals.setup_s > 0.1 * totals.wall_s:
+            facts.append(f"plus {units.seconds(totals.setup_s / totals.calls)} to start and stop")
+    if totals.peak_host_bytes:
+        facts.append(
+            f"peak {units.size(totals.peak_host_bytes)} in arrays{at(record.peak_host_at)}"
+        )
+    if totals.peak_device_bytes:
+        peak = units.size(totals.peak_device_bytes)
+        facts.append(f"{peak} on the device{at(record.peak_device_at)}")
+    if record.environment.gpu and record.environment.sync:
+        split = break_down(record)
+        facts.append(f"GPU ops {units.seconds(split.gpu_ops_s)}")
+        facts.append(f"CPU ops {units.seconds(max(totals.ops_s - split.gpu_ops_s, 0))}")
+    if totals.imports_s > 0.005 * totals.wall_s:
+        facts.append(f"imports are {units.seconds(totals.imports_s)} of the time outside ops")
+    return facts
+
+
+def _overlaps(record: ProfileRecord) -> Iterator[str]:
+    """Tell of work that ran beside the profiling thread, and so is no part of its time."""
+    if threads_s := tables.other_threads_s(record):
+        yield f"The tables also hold {units.seconds(threads_s)} of ops in other threads."
+    if not record.environment.sync:
+        yield "GPU ops were not waited for: above is the host's time, and below the device's."
+    for gpu in record.activity:
+        busy = f"{units.seconds(gpu.busy_s)} ({units.percent(gpu.busy_s, gpu.span_s):.0f}%)"
+        span = f"{units.seconds(gpu.span_s)} without compiling and imports"
+        yield f"GPU {gpu.gpu} was busy for at least {busy} of the {span}."
+
+
+def _of_a_comparison(context: Context, record: ComparisonRecord) -> Iterator[Section]:
+    cpu, gpu = context.runs.records
+    verdict = comparison.verdict(record, gpu)
+    on_cpu, on_gpu = break_down(cpu), break_down(gpu)
+    bound = units.seconds(comparison.pipelined_bound_s(gpu))
+    yield prose(
+        Sentence(_verdict(verdict), "verdict"),
+        _why_slower(gpu, on_gpu) if verdict.winner == "cpu" else "",
+        _agreement(record.check),
+        _break_even(losses.break_even_of(record)),
+        _sum("CPU run", _cpu_parts(on_cpu)),
+        _sum("GPU run", _gpu_parts(on_gpu, "GPU")),
+        f"Each GPU op was waited for. The bound for a pipelined port (an estimate) is {bound}.",
+        f"Not counted, CPU run: {_uncounted(on_cpu)}",
+        f"Not counted, GPU run: {_uncounted(on_gpu)}",
+        _estimate_verdict(record.estimate) if record.estimate else "",
+        *_gaps_in(gpu),
+    )
+    yield prose(*processes.comparison_notes(cpu, gpu))
+    machines = title(cpu.name, cpu.environment, gpu.environment)
+    yield prose(machines, _method(record), _filter_note(context, gpu))
+
+
+def _verdict(verdict: comparison.Verdict) -> str:
+    times = units.change(verdict.cpu_s, verdict.gpu_s)
+    if verdict.doubt:
+        return f"{_COMPARISON_DOUBTS[verdict.doubt]}: {times}."
+    fast, slow = sorted([verdict.cpu_s, verdict.gpu_s])
+    direction = "faster" if verdict.winner == "gpu" else "slower"
+    return f"GPU {units.ratio(slow / max(fast, 1e-9))} {direction}: {times}."
+
+
+def _why_slower(gpu: ProfileRecord, split: Breakdown) -> str:
+    launch_s, launches = comparison.launching(gpu)
+    launch_s = min(launch_s, split.gpu_ops_s)
+    parts = {
+        f"launching {units.count(launches, 'op')}": launch_s,
+        "device work after the launches": split.gpu_ops_s - launch_s,
+        "transfers": split.transfers_s,
+        "CPU fallbacks": split.fallbacks_s,
+        "host ops": split.host_ops_s,
+        "waiting": split.wait_s,
+        "code outside ops": split.outside_s,
+    }
+    shares = [
+        f"{name} ({units.percent(parts[name], split.counted_s):.0f}%)"
+        for name in sorted(parts, key=lambda name: -parts[name])
+        if parts[name] > MATTERS * split.counted_s
+    ]
+    return f"Its time goes to {', '.join(shares)}."
+
+
+def _agreement(check: Check | None) -> Sentence | str:
+    if check is None or not check.applies:
+        return "Results were not checked."
+    if first := check.first_difference:
+        place = f"{os.path.basename(first.file)}:{first.line}"
+        text = f"RESULTS DIFFER, first in {first.op} at {place}: {first.detail}."
+        return Sentence(text, "alarm")
+    if not check.largest_relative_difference:
+        return "Results agree exactly."
+    largest = units.error(check.largest_relative_difference)
+    return f"Results agree (largest relative difference {largest})."
+
+
+def _method(record: ComparisonRecord) -> str:
+    def spread(runs: list[float]) -> str:
+        return layout.unbroken(f"{units.seconds(min(runs))} to {units.seconds(max(runs))}")
+
+    threads = "NumPy's elementwise ops use one thread."
+    if min(len(record.cpu_runs_s), len(record.gpu_runs_s)) < 2:
+        return f"Only one run of each, so the noise is unknown. {threads}"
+    return (
+        f"Medians of {len(record.cpu_runs_s)} runs each: CPU {spread(record.cpu_runs_s)}, "
+        f"GPU {spread(record.gpu_runs_s)}. {threads}"
+    )
+
+
+def _of_an_estimate(context: Context, estimate: Estimate) -> Iterator[Section]:
+    cpu, estimated = context.runs.records
+    on_cpu, on_gpu = break_down(cpu), break_down(estimated)
+    yield prose(
+        Sentence(_estimate_verdict(estimate), "verdict"),
+        _break_even(estimate.break_even),
+        _sum("CPU run", _cpu_parts(on_cpu)),
+        _sum("Estimate", _gpu_parts(on_gpu, "emulated" if estimate.card.emulated else "GPU")),
+        f"Not counted: {_uncounted(on_cpu, on_gpu.random_upload_s)}",
+        *_estimate_cautions(cpu, estimate),
+        *_gaps_in(cpu),
+    )
+    yield prose(*processes.notes(cpu))
+    yield prose(
+        title(cpu.name, cpu.environment, cpu.environment),
+        f"The model is unvalidated. It takes {describe_card(estimate.card)}. "
+        "Choose another with --card (card= in Python).",
+        _filter_note(context, cpu),
+    )
+
+
+def _estimate_verdict(estimate: Estimate) -> str:
+    cpu_s, gpu_s = estimate.cpu_s, estimate.gpu_s
+    times = units.change(cpu_s, gpu_s)
+    if estimate.doubt:
+        return f"ESTIMATE with no verdict, because {_ESTIMATE_DOUBTS[estimate.doubt]}: {times}."
+    ratio = max(cpu_s, gpu_s) / max(min(cpu_s, gpu_s), 1e-9)
+    if not estimate.would_gain:
+        finding = f"would not gain, and be at least {units.ratio(ratio)} slower"
+    elif ratio < _SLIGHT_GAIN:
+        finding = f"would gain little or nothing, at most {units.ratio(ratio)}"
+    else:
+        finding = f"would gain, at most {units.ratio(ratio)}"
+    return f"ESTIMATE, best case, for {estimate.card.name}: it {finding}: {times}."
+
+
+def _estimate_cautions(cpu: ProfileRecord, estimate: Estimate) -> Iterator[Sentence]:
+    unknown = lacking_flops(cpu.applies, estimate)
+    if (rough_s := sum(apply.time_s for apply in unknown)) > MATTERS * estimate.cpu_s:
+        names = ", ".join(list(dict.fromkeys(apply.op for apply in unknown))[:3])
+        yield Sentence(
+            f"The estimate may be far too low: {units.seconds(rough_s)} of the CPU run is in ops "
+            f"with no FLOP count ({names}), which are charged only for their memory traffic.",
+            "warning",
+        )
+    peak, memory = cpu.totals.peak_host_bytes, int(estimate.card.memory_bytes.value)
+    if peak > memory:
+        yield Sentence(
+            f"The arrays peak at {units.size(peak)}, and the card holds {units.size(memory)}: "
+            "the estimate leaves out the transfers that this would cause."
+        )
+
+
+def describe_card(card: Card) -> str:
+    """Give the card's name and figures, as part of a sentence."""
+    forms = [
+        ("launch {}", units.seconds, card.launch_s),
+        ("copy latency {}", units.seconds, card.copy_s),
+        ("memory {}", units.byte_rate, card.memory_bytes_per_s),
+        ("link {}", units.byte_rate, card.link_bytes_per_s),
+        ("float32 {}", units.flop_rate, card.float32_flops_per_s),
+        ("float64 {}", units.flop_rate, card.float64_flops_per_s),
+    ]
+    figures = ", ".join(
+        layout.unbroken(
+            form.format(unit(figure.value)) + (" (assumed)" if figure.is_assumed else "")
+        )
+        for form, unit, figure in forms
+    )
+    return f"{card.name}{' (EMULATED, not a GPU)' if card.emulated else ''}: {figures}"
+
+
+def machine(host: Environment, device: Environment) -> str:
+    text = host.cpu
+    if host.blas_threads:
+        text += f" ({units.count(host.blas_threads, 'BLAS thread')})"
+    text = (text or "an unknown CPU") + (f" and {device.gpu}" if device.gpu else "")
+    versions = {"NumPy": host.numpy, "CuPy": device.cupy}
+    return text + "".join(f", {layout.unbroken(f'{k} {v}')}" for k, v in versions.items() if v)
+
+
+def title(name: str, host: Environment, device: Environment) -> Sentence:
+    return Sentence(f"{name or 'Profile'} on {machine(host, device)}", "title")
+
+
+def _filter_note(context: Context, record: ProfileRecord) -> str:
+    if not context.options.match:
+        return ""
+    wanted = context.matching(record.applies)
+    share = units.percent(tables.time_of(wanted), tables.time_of(record.applies))
+    return (
+        f'Only rows that match "{context.options.match}": {len(wanted)} of '
+        f"{units.count(len(record.applies), 'Apply')}, with {share:.1f}% of the time."
+    )
+
+
+def _gaps_in(record: ProfileRecord) -> list[Sentence]:
+    """Say what the profile failed to record."""
+    error, dropped = record.device_error, record.trace and record.trace.dropped
+    failure = f"CUDA FAILED, and nothing on the GPU was timed after that: {error}." if error else ""
+    warnings = [
+        f"The trace is not whole: {dropped} later events were dropped." if dropped else "",
+        f"Not seen, for want of hooks: {'; '.join(record.unseen)}." if record.unseen else "",
+    ]
+    return [Sentence(failure, "alarm"), *(Sentence(text, "warning") for text in warnings)]
+
+
+def _cpu_parts(split: Breakdown) -> dict[str, float]:
+    return {"ops": split.host_ops_s, "outside ops": split.outside_s}
+
+
+def _gpu_parts(split: Breakdown, device: str) -> dict[str, float]:
+    return {
+        f"{device} ops": split.gpu_ops_s,
+        "transfers": split.transfers_s,
+        "CPU fallbacks": split.fallbacks_s,
+        "host ops": split.host_ops_s,
+        "wait": split.wait_s,
+        "outside ops": split.outside_s,
+    }
+
+
+def _sum(run: str, parts: dict[str, float]) -> Sentence:
+    return Sentence(f"{run} = {units.listed(parts, ' + ') or 'nothing'}", "sum")
+
+
+def _uncounted(split: Breakdown, estimated_upload_s: float = 0.0) -> str:
+    parts = {
+        "compile": split.compile_s,
+        "profiler": split.profiler_s,
+        "imports": split.imports_s,
+        "random draws": split.random_draws_s,
+        "their upload": split.random_upload_s,
+        "their upload (an estimate)": estimated_upload_s,
+    }
+    return units.listed(parts, ", ") or "nothing"
+
+
+def _break_even(found: BreakEven | None) -> str:
+    if found is None:
+        return ""
+    if found.scale is None:
+        return (
+            "Break-even (an estimate): at no size, because the GPU's ops and transfers would grow "
+            "at least as fast as the CPU's ops."
+        )
+    size = layout.unbroken(f"about {float(f'{found.scale:.2g}'):,.{int(found.scale < 9.95)}f}x")
+    fit = "" if found.fits else ", but then the arrays would not fit in the GPU's memory"
+    return (
+        f"Break-even (an estimate): with {size} the data in each call, and as many calls, "
+        f"transfers included{fit}."
+    )
