@@ -44,6 +44,23 @@ class Accounts(NamedTuple):
     imports_s: float
     profiler_s: float
 
+class Usage(NamedTuple):
+    """What the process and the calling thread have used so far. `Totals` explains the fields."""
+
+    user_s: float
+    system_s: float
+    page_faults: int
+    thread_cpu_s: float
+    queued_s: float
+
+class Machine(NamedTuple):
+    """Counts that show whether other work competes for the cores. Only Linux keeps them."""
+
+    queued_s: dict[int, float]  # each living thread's wait for a core, by its native id
+    busy_s: float  # the CPU time of all processes, on the cores that this one may use
+    stolen_s: float  # the time for which a hypervisor took those cores away
+    own_cpu_s: float  # the CPU time of this process, and of the children that it has waited for
+
 class SiteCounter(NamedTuple):
     """One site's calls since the last drain. `figures.Figures` explains the fields."""
 
@@ -180,6 +197,8 @@ def probe(function: Callable[[Any], object], argument: object, /) -> object:
     """Call `function` with its ops seen, whatever this thread was doing, and leave no trace."""
 
 def read_accounts() -> Accounts: ...
+def read_usage() -> Usage: ...
+def read_machine() -> Machine: ...
 def charge(account: int, seconds: float, /) -> None:
     """Move time spent while paused from the profiler's account to another."""
 

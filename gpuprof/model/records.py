@@ -130,6 +130,15 @@ class Totals:
     coherence_bytes: int = 0  # downloaded only to keep host arrays valid, so in no transfer row
     calls: int = 0  # calls of the decorated function, or entries into the block
     setup_s: float = 0.0  # spent on starting and stopping the profile, which wall_s leaves out
+    # The rest are the operating system's counts. They are 0 in regions and in older files.
+    user_s: float = 0.0  # These three are the whole process's, over all its threads.
+    system_s: float = 0.0
+    page_faults: int = 0
+    thread_cpu_s: float = 0.0  # the part of wall_s in which the profiling thread was running
+    queued_s: float = 0.0  # the part in which it was ready to run, but no core was free
+    all_queued_s: float = 0.0  # that wait, added up over all the process's threads
+    others_cpu_s: float = 0.0  # used by other processes, on the cores that this one may use
+    stolen_s: float = 0.0  # taken from those cores by a hypervisor
 
 
 @dataclass(kw_only=True)

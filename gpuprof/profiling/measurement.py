@@ -9,7 +9,7 @@ import threading
 import time
 import traceback
 
-from ..capture import _core, accounts, user_code
+from ..capture import _core, accounts, usage, user_code
 from ..capture.compiled import compiled_code
 from ..capture.places import Frame, line_of
 from ..capture.recorder import paused, recorder
@@ -34,6 +34,7 @@ class _Span:
     """The time from when a thread starts the measurement until it stops it."""
 
     began: _core.Accounts
+    usage_began: usage.Reading  # Usage is read inside the span, so that it is part of wall_s.
     is_outermost: bool  # The thread was in no region or other profile when it began.
     depth: int = 1  # Recursion starts the same measurement again.
 
@@ -55,6 +56,7 @@ class Measurement:
         self.sum: Measurement | None = None
         self._tally, self._totals = Tally(settings.trace), Totals()
         self._spans: dict[int, _Span] = {}  # by thread
+        self._usage_began: usage.Reading | None = None  # when the first of those spans began
         self._eager_reason: str | None = None
         self._blas_threads: int | None = None
         self._last_record: ProfileRecord | None = None  # It is kept until the next start.
@@ -96,10 +98,14 @@ class Measurement:
                         offloading.download_results(end)
                     watching.settle(is_end=not self.settings.sync)
             finally:
-                ended = _core.read_accounts()
+                usage_ended, ended = usage.read(), _core.read_accounts()
                 self._tally.unsampled_s += _core.stop_sampling(thread)
                 between = accounts.totals_between if is_own_span else accounts.wall_between
                 self._totals = add_totals(self._totals, between(span.began, ended))
+                if is_own_span:
+                    usage.add_thread_use(self._totals, span.usage_began, usage_ended)
+                if self._usage_began and not self._spans:
+                    usage.add_process_use(self._totals, self._usage_began, usage_ended)
                 started = time.perf_counter()
                 self._close_span(span)
                 self._totals.setup_s += time.perf_counter() - started
@@ -122,8 +128,9 @@ class Measurement:
                 self._tally.begin(recorder.flush().live_bytes)
             self._tally.clear()
             self._totals, self._last_record = Totals(), None
+            began, self._usage_began = _core.read_accounts(), usage.read()
             if span := self._spans.get(threading.get_ident()):
-                span.began = _core.read_accounts()
+                span.began, span.usage_began = began, self._usage_began
 
     def record(self) -> ProfileRecord:
         """Return the figures so far. The first call on a machine may also measure its ceilings."""
@@ -138,12 +145,15 @@ class Measurement:
             if record := self._last_record:
                 return record
             with recorder.lock:
-                totals = self._totals
+                totals = dataclasses.replace(self._totals)
                 if self._spans:
                     recorder.flush()
                 if span := self._spans.get(threading.get_ident()):
+                    usage.add_thread_use(totals, span.usage_began, usage.read())
                     so_far = accounts.totals_between(span.began, _core.read_accounts())
                     totals = add_totals(totals, so_far)
+                if self._usage_began and self._spans:
+                    usage.add_process_use(totals, self._usage_began, usage.read())
                 environment = host.environment(self._blas_threads or host.blas_threads())
                 record = self._tally.record(self.name, environment, totals)
                 record.unseen = [*recorder.unhooked, *watching.unseen]
@@ -186,7 +196,10 @@ class Measurement:
             _core.set_base_frame(next(users, None))
         unsampled_s, self._tally.unsampled_s = self._tally.unsampled_s, 0.0
         _core.start_sampling(unsampled_s)
-        self._spans[threading.get_ident()] = _Span(_core.read_accounts(), is_outermost)
+        began, reading = _core.read_accounts(), usage.read()
+        if not self._spans:
+            self._usage_began = reading
+        self._spans[threading.get_ident()] = _Span(began, reading, is_outermost)
 
     def _close_span(self, span: _Span) -> None:
         try:

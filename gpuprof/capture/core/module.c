@@ -2,6 +2,7 @@
 #define GPUPROF_IMPORTS_NUMPY
 #include "core.h"
 #include "frames.h"
+#include "usage.h"
 
 static PyObject *none_unless(int status) { return status < 0 ? NULL : Py_NewRef(Py_None); }
 
@@ -334,6 +335,8 @@ static PyMethodDef functions[] = {
     {"resume", resume_thread, METH_NOARGS},
     {"probe", probe, METH_VARARGS},
     {"read_accounts", read_accounts, METH_NOARGS},
+    {"read_usage", read_usage, METH_NOARGS},
+    {"read_machine", read_machine, METH_NOARGS},
     {"charge", charge, METH_VARARGS},
     {"add_transfer", add_transfer, METH_VARARGS},
     {"is_on_the_host", is_on_the_host, METH_NOARGS},

@@ -19,6 +19,9 @@ static PyStructSequence_Desc layouts[N_RECORD_KINDS] = {
     [SAMPLE_RECORD] = RECORD("Sample", {"thread"}, {"stack"}, {"seconds"}, {"is_waiting"}),
     [CODE_RECORD] = RECORD("Code", {"file"}, {"function"}, {"first_line"}, {"line_table"}),
     [MEMORY_POINT_RECORD] = RECORD("MemoryPoint", {"time_s"}, {"host_bytes"}, {"device_bytes"}),
+    [USAGE_RECORD] = RECORD("Usage", {"user_s"}, {"system_s"}, {"page_faults"}, {"thread_cpu_s"},
+                            {"queued_s"}),
+    [MACHINE_RECORD] = RECORD("Machine", {"queued_s"}, {"busy_s"}, {"stolen_s"}, {"own_cpu_s"}),
 };
 
 static PyTypeObject *types[N_RECORD_KINDS];

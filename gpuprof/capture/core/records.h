@@ -14,6 +14,8 @@ typedef enum {
     SAMPLE_RECORD,
     CODE_RECORD,
     MEMORY_POINT_RECORD,
+    USAGE_RECORD,
+    MACHINE_RECORD,
     N_RECORD_KINDS,
 } RecordKind;
 
