@@ -24,8 +24,6 @@ _CURES = {
     "(nvidia-nvjitlink-cu12 for CUDA 12)",
     "UNSUPPORTED_PTX_VERSION": "The CUDA toolkit is newer than the driver: update the driver, or "
     "install the cuda-toolkit version that nvidia-smi shows",
-    "cuda.bindings": "cuda-bindings is missing, or does not suit cuda-core. For a set that works, "
-    + _INSTALL,
 }
 
 
