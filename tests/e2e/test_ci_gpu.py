@@ -1,5 +1,6 @@
 """How ci/gpu shares out its time, and what it leaves. ci/rehearse runs its real steps."""
 
+import importlib
 import json
 import os
 import runpy
@@ -12,7 +13,13 @@ import pytest
 from support import NO_GPU, python
 
 PATH = Path(__file__).resolve().parents[2] / "ci" / "gpu"
-ci = SimpleNamespace(**runpy.run_path(str(PATH)))
+with pytest.MonkeyPatch.context() as patch:
+    patch.syspath_prepend(PATH.parent)
+    ci = SimpleNamespace(**runpy.run_path(str(PATH)))
+    gpu_steps = importlib.import_module("gpu_steps")
+
+ON_GPU = {"applies": [{"device": "gpu"}]}
+FUSED = {"fuse_s": 1.0, "cupy_fuse_s": 2.0}
 
 
 def names(steps):
@@ -58,6 +65,42 @@ def test_accuracy_and_cost_have_separate_verdicts():
     assert ci.verdict("accuracy", {"timer": "passed"}, False).startswith("met, in 1 of its")
 
 
+def test_a_numba_that_fails_the_users_kernels_is_noted_and_other_findings_fail():
+    def review(*lines):
+        return gpu_steps.review_doctor(gpu_steps.Ending(1, "\n".join(lines), None, None))
+
+    numba = "Numba     failed  your own kernels cannot run"
+    assert review("GPU rates ok      fast", numba)[0] == "passed"
+    assert review("Timer     failed  it reads 0 ms", numba) == (
+        "FAILED",
+        "these checks failed: Timer, Numba",
+    )
+    assert review("Traceback (most recent call last):")[0] == "FAILED"
+
+
+@pytest.mark.parametrize(
+    ("review", "saved", "outcome"),
+    [
+        ("review_comparison", {"gpu": None, "no_gpu_reason": "no CuPy"}, "FAILED"),
+        ("review_comparison", {"gpu": ON_GPU, "check": {"first_difference": "add"}}, "FAILED"),
+        ("review_comparison", {"gpu": {"applies": [{"device": "cpu"}]}, "check": {}}, "FAILED"),
+        ("review_comparison", {"gpu": ON_GPU, "check": {}}, "passed"),
+        ("review_launches", {"limit": 2, "cases": {"a": {"ratio": 2.1}}}, "MISSED"),
+        ("review_launches", {"limit": 2, "cases": {"a": {"ratio": 1.9}}}, "passed"),
+        ("review_fused_kernels", {"cases": {"a": FUSED | {"copy_s": 0.7}}}, "MISSED"),
+        ("review_fused_kernels", {"cases": {"a": FUSED | {"copy_s": 0.9}}}, "passed"),
+    ],
+)
+def test_a_status_of_zero_is_not_enough(tmp_path, review, saved, outcome):
+    path = tmp_path / "lstm.json"
+    path.write_text(json.dumps(saved | {"rehearsal": False}))
+    assert getattr(gpu_steps, review)(gpu_steps.Ending(0, "", tmp_path, path))[0] == outcome
+
+
+def test_the_tests_that_it_names_exist():
+    assert all((PATH.parents[1] / path).exists() for path in gpu_steps.ANSWERS)
+
+
 @pytest.mark.skipif(not hasattr(os, "killpg"), reason="it needs process groups")
 def test_a_step_that_hangs_keeps_what_it_wrote_and_the_next_one_runs(tmp_path, script):
     hangs = script("""
@@ -69,7 +112,7 @@ def test_a_step_that_hangs_keeps_what_it_wrote_and_the_next_one_runs(tmp_path, s
     steps = [
         ci.Step("hangs", "accuracy", 1, [f"-S {hangs} {{figures}} {{profiles}}"]),
         ci.Step("fails", "accuracy", 100, ["-S -c 'import sys; sys.exit(\"no good\")'"]),
-        ci.Step("works", "cost", 100, ["-S -c pass"]),
+        ci.Step("works", "cost", 100, ["-S -c pass"], gpu_steps.without_target),
     ]
     results, work = tmp_path / "results", tmp_path / "work"
     results.mkdir()

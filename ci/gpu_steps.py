@@ -1,0 +1,165 @@
+"""The steps of ci/gpu, and how the end of each is judged."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+SETUP, ACCURACY, COST = "setup", "accuracy", "cost"
+MISSED_TARGET = 3  # The exit status of a benchmark that ran to its end, and of ci/gpu.
+FUSED_SHARE_OF_COPY = 0.8
+
+Outcome = tuple[str, str]  # A word, in capitals if it is bad, and a remark.
+
+
+class Ending(NamedTuple):
+    """How a step's last command ended, and where its results are."""
+
+    status: int
+    output: str
+    profiles: Path
+    figures: Path
+
+    @property
+    def last_line(self) -> str:
+        return self.output.rstrip().rpartition("\n")[2][:200]
+
+    @property
+    def failure(self) -> Outcome:
+        return "FAILED", f"status {self.status}: {self.last_line}"
+
+
+def by_status(ending: Ending) -> Outcome:
+    return ending.failure if ending.status else ("passed", "")
+
+
+def by_last_line(ending: Ending) -> Outcome:
+    return ending.failure if ending.status else ("passed", ending.last_line)
+
+
+def by_target(ending: Ending) -> Outcome:
+    return ("MISSED", ending.last_line) if ending.status == MISSED_TARGET else by_last_line(ending)
+
+
+def without_target(ending: Ending) -> Outcome:
+    return ending.failure if ending.status else ("measured", "")
+
+
+def review_doctor(ending: Ending) -> Outcome:
+    """That the machine's Numba cannot compile a user's kernels says nothing about gpuprof."""
+    failed = re.findall(r"^(\w[\w ]*?) +failed\b", ending.output, re.MULTILINE)
+    if failed == ["Numba"]:
+        return "passed", "but this machine's Numba cannot run a plain kernel; see log.txt"
+    if failed:
+        return "FAILED", f"these checks failed: {', '.join(failed)}"
+    return by_status(ending)
+
+
+def review_comparison(ending: Ending) -> Outcome:
+    """`gpuprof compare` also succeeds without a GPU run, and when the results differ."""
+    if ending.status:
+        return ending.failure
+    saved = json.loads((ending.profiles / "lstm.json").read_text())
+    if not saved.get("gpu"):
+        return "FAILED", f"there was no GPU run: {saved.get('no_gpu_reason')}"
+    if difference := saved["check"].get("first_difference"):
+        return "FAILED", f"the results differ: {difference}"
+    return _review_gpu_run(saved["gpu"])
+
+
+def review_watched_run(ending: Ending) -> Outcome:
+    if ending.status:
+        return ending.failure
+    return _review_gpu_run(json.loads((ending.profiles / "speech.json").read_text()))
+
+
+def _review_gpu_run(profile: dict[str, Any]) -> Outcome:
+    if not any(apply["device"] == "gpu" for apply in profile["applies"]):
+        return "FAILED", "no op ran on the GPU"
+    if error := profile.get("device_error"):
+        return "FAILED", error
+    return "passed", ""
+
+
+def review_launches(ending: Ending) -> Outcome:
+    return _review_cases(ending, lambda case, report: case["ratio"] <= report["limit"])
+
+
+def review_fused_kernels(ending: Ending) -> Outcome:
+    def is_met(case: dict[str, float], report: dict[str, Any]) -> bool:
+        fused_s = case["fuse_s"]
+        return fused_s < case["cupy_fuse_s"] and case["copy_s"] / fused_s >= FUSED_SHARE_OF_COPY
+
+    return _review_cases(ending, is_met)
+
+
+def _review_cases(ending: Ending, is_met: Callable[[Any, Any], bool]) -> Outcome:
+    """These benchmarks exit with 0 even when they miss, so their figures are read."""
+    if ending.status:
+        return ending.failure
+    report = json.loads(ending.figures.read_text())
+    missed = [name for name, case in report["cases"].items() if not is_met(case, report)]
+    if report["rehearsal"]:
+        return "passed", report.get("not_measured", "")[:200]
+    return ("MISSED", "; ".join(missed)) if missed else ("passed", "")
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    verdict: str  # The one that it counts towards.
+    limit_s: int
+    commands: list[str]  # Arguments for Python, with the fields of ci/gpu's `Run.fields`.
+    review: Callable[[Ending], Outcome] = by_status
+    needs_gpuprof: bool = True
+
+
+def _census(part: str, limit_s: int) -> Step:
+    command = f"-m census -o {{results}}/census.json {part}"
+    return Step(f"census-{part}", ACCURACY, limit_s, [command], by_last_line, needs_gpuprof=False)
+
+
+_PIP = "-m pip install --quiet --no-index --no-deps --no-build-isolation --target {site}"
+_LSTM = [
+    "{site}/bin/gpuprof compare -o {profiles}/lstm.json bench/workloads/lstm.py {size}",
+    "{site}/bin/gpuprof report {profiles}/lstm.json",
+]
+_SPEECH = [
+    "-m gpuprof run -o {profiles}/speech.json bench/workloads/speech.py {size}",
+    "-m gpuprof report {profiles}/speech.json",
+]
+_WORKLOADS = "bench/compare_workloads.py {size} {card} --save-in {profiles} -o {figures}"
+_PYTEST = "-m pytest --quiet --tb=short -m 'gpu and not emulator' --require-device {fewer_cases}"
+# These compile hundreds of kernels and time nothing, so several processes may share the device.
+ANSWERS = [
+    "tests/offload/test_offload_answers.py",
+    "tests/offload/test_offload_ordering.py",
+    "tests/offload/test_result_check.py",
+    "tests/kernels",
+]
+_IN_PARALLEL = " ".join([_PYTEST, "--numprocesses {workers}", *ANSWERS])
+_THE_REST = " ".join([_PYTEST, *(f"--ignore={path}" for path in ANSWERS)])
+
+# In order of what is learnt, so that the deadline cuts off the least.
+STEPS = [
+    Step("machine", SETUP, 25, ["ci/machine.py {emulated}"], by_last_line, needs_gpuprof=False),
+    Step("install", SETUP, 55, [f"{_PIP} {{source}}"], needs_gpuprof=False),
+    Step("doctor", ACCURACY, 50, ["-m gpuprof doctor"], review_doctor),
+    _census("calls", 70),
+    _census("answers", 35),
+    _census("copies", 30),
+    Step("timer", ACCURACY, 40, ["bench/accuracy -o {figures}"], by_target),
+    Step("calibrate", ACCURACY, 12, ["-m gpuprof calibrate -o {results}/card.json"]),
+    Step("lstm", ACCURACY, 40, _LSTM, review_comparison),
+    Step("workloads-guarded", ACCURACY, 45, [f"{_WORKLOADS} --repeat {{repeat}}"], by_target),
+    Step("workloads-eager", ACCURACY, 35, [f"{_WORKLOADS} --repeat 1 --eager"], by_target),
+    Step("speech", ACCURACY, 12, _SPEECH, review_watched_run),
+    Step("cost-ops", COST, 12, ["bench/op_cost.py -o {figures}"], by_target),
+    Step("cost-launch", COST, 12, ["bench/launch.py -o {figures}"], review_launches),
+    Step("cost-fuse", COST, 15, ["bench/fuse.py --gpu -o {figures}"], review_fused_kernels),
+    Step("cost-kernels", COST, 15, ["bench/kernels.py -o {figures}"], without_target),
+    Step("tests-answers", ACCURACY, 35, [_IN_PARALLEL], by_last_line),
+    Step("tests-rest", ACCURACY, 25, [_THE_REST], by_last_line),
+]
