@@ -101,9 +101,9 @@ def _review_cases(ending: Ending, is_met: Callable[[Any, Any], bool]) -> Outcome
         return ending.failure
     report = json.loads(ending.figures.read_text())
     missed = [name for name, case in report["cases"].items() if not is_met(case, report)]
-    if report["rehearsal"]:
-        return "passed", report.get("not_measured", "")[:200]
-    return ("MISSED", "; ".join(missed)) if missed else ("passed", "")
+    if reason := report.get("not_measured"):  # On a GPU, the benchmark fails instead.
+        return "untried", reason[:200]
+    return ("MISSED", "; ".join(missed)) if missed and not report["rehearsal"] else ("passed", "")
 
 
 @dataclass(frozen=True)
