@@ -14,12 +14,10 @@ from ..ops.dtype_rules import DEVICE_DTYPES
 Array = NDArray[Any]
 
 DTYPES = frozenset(map(np.dtype, DEVICE_DTYPES))
-SCALAR_TYPES = frozenset(
-    {bool, int, float, complex, *(np.dtype(c).type for c in "?bhilqBHILQefdFD")}
-)
-_OPTION_TYPES = frozenset(
-    {type(None), type(...), str, type, *(type(np.dtype(each)) for each in SCALAR_TYPES)}
-)
+# Two of these codes may name one dtype, but each has a scalar type and a dtype class of its own.
+_SPELLINGS = [np.dtype(code) for code in np.typecodes["All"] if np.dtype(code) in DTYPES]
+SCALAR_TYPES = frozenset({bool, int, float, complex, *(dtype.type for dtype in _SPELLINGS)})
+_OPTION_TYPES = frozenset({type(None), type(...), str, type, *map(type, _SPELLINGS)})
 _WARNS_ON_WRITE = 1 << 31  # NumPy's flag on the results of broadcast_arrays
 
 
