@@ -104,9 +104,8 @@ class CompiledCode:
 
     def stop(self) -> None:
         self._is_running = False
-        if (
-            self._listener and not self._threads_compiling
-        ):  # A compiling thread needs its end event.
+        # A thread that is compiling stays paused until the listener hears that it has finished.
+        if self._listener and not self._threads_compiling:
             sys.modules[_EVENTS].unregister(_COMPILING, self._listener)
             self._listener = None
 
