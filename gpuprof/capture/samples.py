@@ -26,6 +26,8 @@ class Spot(NamedTuple):
 
 def add_samples(spots: dict[Spot, float], batch: _core.Samples, included: Iterable[str]) -> None:
     """Add each sample's seconds to its spot, if any of the user's code is on its stack."""
+    if not batch.samples:  # This is usual for a short call of a decorated function.
+        return
     codes = batch.codes
     kinds = [user_code.code_kind(code.file, included) for code in codes]
     for number, code in enumerate(codes):
