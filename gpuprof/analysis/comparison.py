@@ -92,8 +92,12 @@ def pipelined_bound_s(record: ProfileRecord) -> float:
 
 
 def launching(record: ProfileRecord) -> tuple[float, int]:
-    """Return the time that the host took to start the GPU's ops, and how many there were."""
+    """Return the time that the host took to start the GPU's ops, and how many there were.
+
+    Ops that wait inside a library are left out, since their launch time is not known.
+    """
     ops = [each for each in record.applies if each.device == "gpu" and each.op_class != "Wait"]
+    ops = [op for op in ops if not op.waits_in_library]
     return sum(min(op.launch_s or 0.0, op.time_s) for op in ops), sum(op.calls for op in ops)
 
 

@@ -11,7 +11,7 @@ from .estimate import break_even, roofline
 from .estimate.cards import CARDS, DEFAULT_CARD
 from .tables import time_of
 
-Bound = Literal["launch", "memory", "compute", "kernel", "transfers", "fallback"]
+Bound = Literal["launch", "memory", "compute", "kernel", "library", "transfers", "fallback"]
 
 _NEAR_THE_ROOF = 0.1  # a kernel below this share of both peak rates is held by something else
 
@@ -21,6 +21,7 @@ class Loss:
     """One op that lost, with its times over all calls.
 
     The bound "kernel" means device work that is far from both the FLOP and the memory peak.
+    "library" means that the op waits inside a library, so that its launch and kernel are unknown.
     """
 
     apply: Apply  # of the GPU run
@@ -79,6 +80,8 @@ def _bound(apply: Apply, gpu_s: float, transfers_s: float, card: Card) -> Bound:
         return "fallback"
     if apply.device != "gpu" or transfers_s > gpu_s:
         return "transfers"
+    if apply.waits_in_library:
+        return "library"
     if (apply.launch_s or 0.0) >= apply.least_kernel_s:
         return "launch"
     work = roofline.work(apply, card)

@@ -7,6 +7,7 @@ from .document import Alarming
 
 _COMPUTING = ("MatMul", "Linalg", "FFT")  # These classes show a FLOP rate, and the others bytes.
 _COLD_SHARE = 0.2  # First calls are pointed out if they take more of a row's time than this.
+WAITS_IN_LIBRARY = "waits inside the library"
 _IMPLEMENTATIONS = {"cupy": "by CuPy", "numba": "by Numba"}
 
 
@@ -78,16 +79,28 @@ def device_details(apply: Apply) -> list[str]:
     """Say how many bytes a GPU op returns, and where its time goes over all calls."""
     if apply.device != "gpu" or apply.op_class == "Wait" or apply.launch_s is None:
         return []
-    launch, kernel = f"launch {units.seconds(apply.launch_s)}", units.seconds(apply.kernel_s or 0)
-    parts = f"kernel {kernel}, {launch}" if apply.kernel_s else launch
     is_cold = apply.cold_s > _COLD_SHARE * apply.time_s
     made = apply.bytes // max(apply.calls, 1) if apply.op_class != "View" else 0
     return [
         f"{units.size(made)} a call" if made else "",
-        f"{apply.bound}-bound: {parts}",
+        _launch_and_kernel(apply),
         f"cold first call {units.seconds(apply.cold_s)}" if is_cold else "",
         *_wait_and_compile(apply),
     ]
+
+
+def bound_name(bound: str) -> str:
+    """Return the words for what bounds an op, as a table's cell gives them."""
+    return WAITS_IN_LIBRARY if bound == "library" else bound
+
+
+def _launch_and_kernel(apply: Apply) -> str:
+    if apply.waits_in_library:  # Neither time is known, so neither is given.
+        return f"wait-bound, {WAITS_IN_LIBRARY}" if apply.bound == "wait" else WAITS_IN_LIBRARY
+    launch = f"launch {units.seconds(apply.launch_s or 0)}"
+    if apply.kernel_s:
+        return f"{apply.bound}-bound: kernel {units.seconds(apply.kernel_s)}, {launch}"
+    return f"{apply.bound}-bound: {launch}"
 
 
 def _wait_and_compile(apply: Apply) -> list[str]:

@@ -8,7 +8,7 @@ from ..analysis import temporaries as temporary_arrays
 from ..analysis.tables import time_of
 from ..model import Apply, ComparisonRecord, ProfileRecord
 from ..model.codec import field_values
-from . import units
+from . import apply_details, units
 from .document import DataTable
 from .options import Options, require_one_of
 from .rows import RowData, build_rows
@@ -21,7 +21,7 @@ _WHICH = "id op class device file line source"
 _APPLY = (
     f"{_WHICH} column function calls time_s per_call_s bytes created_bytes traffic_bytes flops "
     "launch_s kernel_s wait_s compile_s first_s min_s median_s max_s inputs outputs "
-    "shapes_vary storage implementation library_call fallback cause"
+    "shapes_vary storage implementation library_call fallback cause bound"
 )
 # These tables have both runs in one row. Each has its grouping, and the columns that name a row.
 _GROUPED = {
@@ -38,6 +38,8 @@ _TIMES = "wall_s ops_s transfers_s wait_s outside_s"
 def _apply(apply: Apply, **more: Any) -> Values:
     derived = {
         "class": apply.op_class,
+        "launch_s": None if apply.waits_in_library else apply.launch_s,
+        "bound": apply.bound and apply_details.bound_name(apply.bound),
         "per_call_s": apply.time_s / max(apply.calls, 1),
         "inputs": " ".join(map(units.operand, apply.inputs)),
         "outputs": " ".join(map(units.operand, apply.outputs)),

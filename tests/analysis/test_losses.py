@@ -56,6 +56,15 @@ def test_what_bounds_each_op_that_loses():
     assert "210 ms 300 ms 10.0 ms 500 ms transfers model.py:5 exp" in table
 
 
+def test_an_op_that_waits_inside_a_library_is_not_blamed_on_launching():
+    solver = both("linalg.eigh", 0.1, 3, 0, line=1, calls=10**6, waits_in_library=True)
+    result = compared(solver, both("add", 0.1, 1, 1, line=2, calls=50))
+    assert [loss.bound for loss in result.losses] == ["library", "launch"]
+    text = str(result)
+    assert "waits inside the library model.py:1" in words(section(text, "Ops that lose"))
+    assert "to work that waits inside the library (75%), launching 50 ops (25%)." in words(text)
+
+
 def launch_bound(cpu_s):
     # 100 kB a call, so the short kernels grow by 0.1 s for each multiple.
     return both("add", cpu_s, 3, 2.5, calls=10**5, traffic_bytes=10**10)

@@ -1,5 +1,7 @@
 """Holding a stream gives an op's kernel time, and never adds to the op's time."""
 
+import csv
+import io
 import time
 
 import numpy as np
@@ -74,12 +76,20 @@ def test_a_solver_is_not_held_and_says_that_it_waits(cp, long_holds, device, nam
 
 
 @pytest.mark.gpu
-def test_a_loop_of_solvers_gets_no_tip_about_launching(cp):
+def test_a_loop_of_solvers_gets_no_tip_about_launching(cp, tmp_path):
     a = cp.eye(4)
     with gpuprof.profile() as p:
         for _ in range(120):
             cp.linalg.eigvalsh(a)
     assert [each.kind for each in p.advice] == []
+    for suffix in "txt", "md", "html", "csv":
+        p.save(path := tmp_path / f"report.{suffix}")
+        text = " ".join(path.read_text(encoding="utf-8").split())
+        assert "waits inside the library" in text
+        assert "library-bound" not in text
+        assert "launch 0" not in text
+    (row,) = csv.DictReader(io.StringIO(path.read_text(encoding="utf-8")))
+    assert (row["launch_s"], row["kernel_s"]) == ("", "")
 
 
 @pytest.mark.gpu

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...analysis import comparison, losses
-from .. import units
+from .. import apply_details, units
 from ..context import Context
 from ..document import Row, Section, Table, tabled
 
@@ -34,7 +34,8 @@ def build(context: Context) -> Iterator[Section]:
         times = {"lost": loss.lost_s, "CPU": loss.cpu_s, device: loss.gpu_s}
         times["transfers"] = loss.transfers_s
         cells = {name: units.seconds(time_s) if time_s else "" for name, time_s in times.items()}
-        cells |= {"bound by": loss.bound, "where": context.where(loss.apply)}
+        cells["bound by"] = apply_details.bound_name(loss.bound)
+        cells["where"] = context.where(loss.apply)
         rows.append(Row(cells, loss.apply.op, loss.apply.source))
     more = units.more(len(rest), "op", units.seconds(sum(loss.lost_s for loss in rest)))
     yield tabled(title, Table("apply", rows), more, "problem")

@@ -147,9 +147,12 @@ def _verdict(verdict: comparison.Verdict) -> str:
 def _why_slower(gpu: ProfileRecord, split: Breakdown) -> str:
     launch_s, launches = comparison.launching(gpu)
     launch_s = min(launch_s, split.gpu_ops_s)
+    waiters_s = sum(apply.time_s for apply in gpu.applies if apply.waits_in_library)
+    waiters_s = min(waiters_s, split.gpu_ops_s - launch_s)
     parts = {
         f"launching {units.count(launches, 'op')}": launch_s,
-        "device work after the launches": split.gpu_ops_s - launch_s,
+        "device work after the launches": split.gpu_ops_s - launch_s - waiters_s,
+        "work that waits inside the library": waiters_s,
         "transfers": split.transfers_s,
         "CPU fallbacks": split.fallbacks_s,
         "host ops": split.host_ops_s,
