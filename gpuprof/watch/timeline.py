@@ -56,7 +56,7 @@ class Timeline:
             self.settle(leave=MAX_PENDING)
 
     def _new_imports_s(self) -> float:
-        *_, total_s, _ = _core.read_accounts()
+        total_s = _core.read_accounts().imports_s
         before_s, self._imports.total_s = getattr(self._imports, "total_s", total_s), total_s
         return total_s - before_s
 
