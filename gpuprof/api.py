@@ -19,6 +19,7 @@ from .errors import (
 )
 from .fusion.decorator import FuseWarning, fuse
 from .model.advice import Advice, Edit
+from .model.call_tree import CallPath
 from .model.estimate import BreakEven, Card, Estimate, EstimatedApply, Figure
 from .model.records import (
     Apply,
@@ -51,6 +52,7 @@ __all__ = [
     "Apply",
     "Bandwidth",
     "BreakEven",
+    "CallPath",
     "Card",
     "Ceilings",
     "Change",

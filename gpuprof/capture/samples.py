@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from . import _core, user_code
+from .call_tree import Stack, stack_of
 from .places import Frame, public_name
 
 _ANY_CODE = compile("", "", "exec")
+_DEEPEST_SAMPLE = 250  # The sampler reads 256 frames, and may skip a few of them.
 
 
 class Spot(NamedTuple):
@@ -22,6 +24,7 @@ class Spot(NamedTuple):
     library_call: str | None
     is_waiting: bool
     is_users_import: bool  # the user's own module is being imported
+    stack: Stack
 
 
 def add_samples(spots: dict[Spot, float], batch: _core.Samples, included: Iterable[str]) -> None:
@@ -49,6 +52,11 @@ def add_samples(spots: dict[Spot, float], batch: _core.Samples, included: Iterab
             code.file, line or code.first_line, column, end_line, end_column, code.function
         )
 
+    @functools.cache
+    def stack_at(frames: tuple[tuple[int, int], ...], may_be_cut: bool) -> Stack:
+        first_lines = [codes[number].first_line for number, _ in frames]
+        return stack_of([frame_at(*frame) for frame in frames], first_lines, may_be_cut)
+
     for sample in batch.samples:
         words = array("i", sample.stack)
         frames = list(zip(words[::2], words[1::2], strict=True))
@@ -67,7 +75,8 @@ def add_samples(spots: dict[Spot, float], batch: _core.Samples, included: Iterab
         is_importing = any(kinds[number] == _core.IMPORT_CODE for number, _ in frames[depth:])
         places = tuple(dict.fromkeys(frame_at(*frames[i]) for i in users))
         is_users_import = kind != "import" and is_importing
-        spot = Spot(sample.thread, places, kind, called, sample.is_waiting, is_users_import)
+        stack = stack_at(tuple(frames[i] for i in users), len(frames) >= _DEEPEST_SAMPLE)
+        spot = Spot(sample.thread, places, kind, called, sample.is_waiting, is_users_import, stack)
         spots[spot] = spots.get(spot, 0.0) + sample.seconds
 
 

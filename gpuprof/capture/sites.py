@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple
 from ..model import MemorySample
 from ..ops import BASIC_INDEXING, Op
 from . import _core, history, samples, user_code
+from .call_tree import Stack, is_stack_deep, stack_of
 from .places import Frame, Positions, public_name
 from .targets import Target
 
@@ -32,6 +33,7 @@ class Site(NamedTuple):
     implementation: Literal["cupy", "numba"] = "cupy"  # of a row on the GPU
     callers: tuple[Frame, ...] = ()  # the user's, innermost first
     region: tuple[str, ...] = ()
+    stack: Stack | None = None  # None if it was found without the functions' code
 
     @property
     def frame(self) -> Frame:
@@ -113,11 +115,15 @@ class SiteDirectory:
             module = str(library.f_globals.get("__name__", "?"))
             library_call = public_name(module, library.f_code.co_qualname)
         distinct = tuple(dict.fromkeys(callers))  # recursion repeats them
-        site = Site(op, *frame, library_call, callers=distinct, region=_regions[region])
+        first_lines = [code.co_firstlineno for code, _ in positions]
+        stack = stack_of([frame, *callers], first_lines, is_stack_deep())
+        site = Site(
+            op, *frame, library_call, callers=distinct, region=_regions[region], stack=stack
+        )
         if site not in self._numbers:
             self._chains[op.name, frame] += 1
             if self._chains[op.name, frame] > _MAX_CHAINS:
-                site = site._replace(callers=())
+                site = site._replace(callers=(), stack=stack_of([frame], first_lines[:1], True))
         return self.number(site), _flags(op)
 
     def add_samples(self, batch: _core.Samples) -> None:

@@ -23,10 +23,12 @@ from ..model import (
     Totals,
     spread,
 )
+from ..model.call_tree import CallPath
 from ..model.merge import add_activity, add_idle, add_outside, add_parts, add_totals
 from ..ops import Recipe, work
 from ..util.garbage_collection import not_collecting
 from . import _core, selfcheck, source
+from .call_tree import TreeBuilder
 from .figures import Figures, Shapes
 from .history import MemoryHistory, TraceBuffer
 from .loops import LoopFinder
@@ -231,6 +233,7 @@ class Tally:
             loops=finder.loops(
                 self.entered_from, totals.ops_s + totals.transfers_s + totals.outside_s
             ),
+            call_tree=self._call_tree(scale),
             regions=self._region_records(),
             peak_host_at=self._line(self._peak_host_at),
             peak_device_at=self._line(self._peak_device_at),
@@ -240,6 +243,17 @@ class Tally:
             idle=self._idle,
             device_error=self._device_error,
         )
+
+    def _call_tree(self, scale: float) -> list[CallPath]:
+        builder = TreeBuilder(self.entered_from)
+        for site, part in self._parts.items():
+            if site.stack:
+                builder.add(site.stack, part.time_s)
+            else:
+                builder.add_frames((site.frame, *site.callers), part.time_s)
+        for spot, seconds in self._spots.items():
+            builder.add_outside(spot.stack, scale * seconds, spot.is_waiting)
+        return builder.tree()
 
     def _line(self, place: Place | None) -> Line | None:
         if place is None:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from . import spread
+from . import call_tree, spread
 from .records import (
     Activity,
     Apply,
@@ -204,6 +204,7 @@ def merge(records: Sequence[ProfileRecord]) -> ProfileRecord:
         applies=applies.applies(),
         outside=add_outside(row for record in records for row in record.outside),
         loops=_add_loops(loops),
+        call_tree=call_tree.as_list(call_tree.as_tree(*(each.call_tree for each in records))),
         regions=_add_regions(regions),
         processes=processes,
         memory_over_time=records[0].memory_over_time,  # The others' clocks differ.

@@ -47,6 +47,7 @@ def with_children(
             numpy=merged.environment.numpy or _numpy_of(others),
             offload=parent.environment.offload,
         ),
+        call_tree=merged.call_tree,
         trace=merged.trace or parent.trace,
         processes=[*merged.processes, *(each for each in others if isinstance(each, Process))],
     )

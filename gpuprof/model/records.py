@@ -9,6 +9,7 @@ from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal
 
 from .advice import Advice
+from .call_tree import CallPath
 from .estimate import Estimate
 from .trace import Trace
 
@@ -308,6 +309,7 @@ class ProfileRecord:
     applies: list[Apply]
     outside: list[Outside] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
+    call_tree: list[CallPath] = field(default_factory=list)
     advice: list[Advice] = field(default_factory=list)
     activity: list[Activity] = field(default_factory=list)
     idle: list[Idle] = field(default_factory=list)

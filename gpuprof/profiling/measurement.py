@@ -189,7 +189,7 @@ class Measurement:
             raise
         self._tally.follow_thread(regions.current_path())
         stack = [frame for frame, _ in traceback.walk_stack(sys._getframe())]
-        self._tally.entered_from.update(map(line_of, stack[: _core.CALLER_DEPTH]))
+        self._tally.entered_from.update(map(line_of, stack))
         if is_outermost := not regions.current_path():
             files = ((frame, frame.f_code.co_filename) for frame in stack)
             users = (f for f, file in files if user_code.code_kind(file, ()) == _core.USER_CODE)

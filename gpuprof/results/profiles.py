@@ -3,6 +3,7 @@
 from ..analysis import graph, outside, precision, rates, subprofiles, tables, temporaries
 from ..analysis.selection import Grouping
 from ..model import Apply, Environment, Line, Loop, ProfileRecord, Region, Totals
+from ..model.call_tree import CallPath
 from ..model.processes import Process
 from ..report import options
 from .result import Result
@@ -51,6 +52,11 @@ class Profile(Result):
     def outside(self) -> outside.OutsideTime:
         """The time outside ops: by kind, by line and by function."""
         return outside.explain(self.record)
+
+    @property
+    def call_tree(self) -> list[CallPath]:
+        """Your functions, each followed by those that it called. A loop or a region has none."""
+        return list(self.record.call_tree)
 
     @property
     def loops(self) -> list["LoopProfile"]:
