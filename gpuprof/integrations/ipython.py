@@ -54,7 +54,7 @@ class _Report:
     def __repr__(self) -> str:
         return self.profile.summary(**self.controls)
 
-    def _repr_html_(self) -> str | None:
+    def _repr_html_(self) -> str:
         return self.profile._repr_html_(**self.controls)
 
 

@@ -13,7 +13,6 @@ from pathlib import Path
 from ..errors import ProfileFileError
 from ..model import ComparisonRecord, ProfileRecord, codec, files
 from ..report.options import Controls
-from ..util import extras
 from ..util.garbage_collection import not_collecting
 
 Record = ProfileRecord | ComparisonRecord
@@ -89,8 +88,8 @@ _LOADERS: dict[str, Callable[[], Renderer]] = {
 def output_format(path: str | os.PathLike[str]) -> str:
     """Return the ending that names the format.
 
-    Call it before a run: what the format needs is imported now, so that a missing package costs
-    no profile, and the program's own csv.py cannot stand in for the library's.
+    Call it before a run: what the format needs is imported now, so that the program's own
+    csv.py cannot stand in for the library's.
     """
     name = os.fspath(path)
     known = [each for each in _LOADERS if name.lower().endswith(each)]
@@ -99,12 +98,7 @@ def output_format(path: str | os.PathLike[str]) -> str:
         listed = f"{', '.join(others)} or {last}"
         raise ProfileFileError(f"cannot write {name}: its ending must be {listed}")
     ending = max(known, key=len)
-    try:
-        _LOADERS[ending]()
-    except ImportError:
-        if ending == ".html":
-            extras.require("jinja2", f"write {name}")  # It raises an error that gives the cure.
-        raise
+    _LOADERS[ending]()
     return ending
 
 

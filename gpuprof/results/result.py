@@ -79,12 +79,8 @@ class Result(abc.ABC):
         columns, rows = data_tables.table(self.record, table, Options())
         return extras.require("pandas", "make a DataFrame").DataFrame(rows, columns=columns)
 
-    def _repr_html_(self, **controls: Unpack[Controls]) -> str | None:
-        """For Jupyter, which shows the text report if this gives None."""
-        try:
-            extras.require("jinja2", "show the report")
-        except extras.MissingExtraError:
-            return None
+    def _repr_html_(self, **controls: Unpack[Controls]) -> str:
+        """For Jupyter."""
         from ..report.renderers import html
 
         return html.framed(formats.render(".html", with_cell_names(self.record), controls))

@@ -94,16 +94,6 @@ def test_the_command_writes_it_beside_modules_named_like_the_librarys(script, tm
     assert "x @ x" in (tmp_path / f"out.{ending}").read_text(encoding="utf-8")
 
 
-def test_a_missing_extra_is_one_line_before_the_run(script, tmp_path):
-    start = "import sys; sys.modules['jinja2'] = None; from gpuprof.cli import main; exit(main())"
-    done = python("-c", start, "run", "-o", "a.html", script("print('ran')"), cwd=tmp_path)
-    assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr == (
-        "gpuprof: error: cannot write a.html: jinja2 is not installed; "
-        "pip install jinja2, or gpuprof's html extra\n"
-    )
-
-
 def test_no_extra_is_imported_until_it_is_used(script, tmp_path):
     source = """
         import sys, gpuprof
@@ -116,10 +106,8 @@ def test_no_extra_is_imported_until_it_is_used(script, tmp_path):
     assert python(script(source), cwd=tmp_path).stdout == "\n"
 
 
-def test_without_the_extras_a_notebook_gets_text_and_a_dataframe_an_error(real, monkeypatch):
-    monkeypatch.setitem(sys.modules, "jinja2", None)
+def test_without_pandas_a_dataframe_is_an_error(real, monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
-    assert real._repr_html_() is None
     with pytest.raises(gpuprof.GpuprofError, match="DataFrame: pandas is not installed"):
         real.to_dataframe()
 
