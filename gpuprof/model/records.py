@@ -325,7 +325,7 @@ class ProfileRecord:
 
 @dataclass(kw_only=True)
 class ComparisonRecord:
-    """Each side's profile is its median run; the lists hold every run's counted time."""
+    """Each side's profile is its middle run; the lists hold every run's counted time."""
 
     cpu: ProfileRecord
     gpu: ProfileRecord | None

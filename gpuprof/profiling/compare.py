@@ -70,10 +70,10 @@ def _measure(run: Run, repeat: int) -> tuple[ComparisonRecord, bool]:
                 raise GpuprofError(no_gpu_reason) from None
             return ComparisonRecord(cpu=error.so_far, gpu=None, no_gpu_reason=no_gpu_reason), False
     if no_gpu_reason:
-        return ComparisonRecord(cpu=_median(cpu), gpu=None, no_gpu_reason=no_gpu_reason), True
+        return ComparisonRecord(cpu=_middle_run(cpu), gpu=None, no_gpu_reason=no_gpu_reason), True
     record = ComparisonRecord(
-        cpu=_median(cpu),
-        gpu=_median(gpu),
+        cpu=_middle_run(cpu),
+        gpu=_middle_run(gpu),
         cpu_runs_s=list(map(_counted_s, cpu)),
         gpu_runs_s=list(map(_counted_s, gpu)),
         check=check,
@@ -85,7 +85,11 @@ def _counted_s(record: ProfileRecord) -> float:
     return break_down(record).counted_s
 
 
-def _median(runs: list[ProfileRecord]) -> ProfileRecord:
+def _middle_run(runs: list[ProfileRecord]) -> ProfileRecord:
+    """Return the median run or, of an even number, the faster of the middle two.
+
+    An average of two runs would be a time that no table of the report adds up to.
+    """
     return sorted(runs, key=_counted_s)[(len(runs) - 1) // 2]
 
 

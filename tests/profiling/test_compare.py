@@ -22,6 +22,21 @@ def test_a_check_pass_then_alternating_runs_and_their_medians():
     assert result.cpu_runs_s == [3, 1, 2]
 
 
+@pytest.mark.parametrize(
+    ("times", "shown", "words"),
+    [
+        ([4, 2], 2, "The faster of 2 runs each"),
+        ([4, 2, 3], 3, "Medians of 3 runs each"),
+        ([4, 2, 3, 5], 3, "The faster of the middle two of 4 runs each"),
+    ],
+)
+def test_only_a_median_is_called_one(times, shown, words):
+    each = iter([9, *np.repeat(times, 2).tolist()])
+    result = run_comparison(lambda which: (record(apply("add", next(each))), None), len(times))
+    assert result.cpu.totals.ops_s == result.gpu.totals.ops_s == shown
+    assert words in str(gpuprof.Comparison(result))
+
+
 def test_the_cpu_run_survives_a_failed_gpu_run():
     def run(which):
         if which == "gpu":

@@ -187,8 +187,11 @@ def _method(record: ComparisonRecord) -> str:
     threads = "NumPy's elementwise ops use one thread."
     if min(len(record.cpu_runs_s), len(record.gpu_runs_s)) < 2:
         return f"Only one run of each, so the noise is unknown. {threads}"
+    count, shown = len(record.cpu_runs_s), "Medians"
+    if count % 2 == 0:  # The figures are those of one real run, so they are not medians.
+        shown = "The faster" if count == 2 else "The faster of the middle two"
     return (
-        f"Medians of {len(record.cpu_runs_s)} runs each: CPU {spread(record.cpu_runs_s)}, "
+        f"{shown} of {count} runs each: CPU {spread(record.cpu_runs_s)}, "
         f"GPU {spread(record.gpu_runs_s)}. {threads}"
     )
 
