@@ -83,12 +83,39 @@ class SiteCounter(NamedTuple):
     min_s: float
     max_s: float
     sampled_times_s: list[float]
+    page_faults: int
+    fresh_bytes: int
+    system_s: float
+    free_s: float
+
+# A site's number; or the file, line and function that allocated outside any op; or None if unknown.
+Allocator = int | tuple[str, int, str] | None
+
+class HoldingChange(NamedTuple):
+    """How one holder's memory differs from what it was at the last drain."""
+
+    holder: Allocator
+    nbytes: int  # now
+    blocks: int
+    peak_bytes: int  # at the peak since the last drain
+    peak_blocks: int
+    first_allocation: int  # This and the next are readings of `Ledger.allocations`.
+    last_growth: int  # when it last came to hold more blocks than ever before
+
+class Ledger(NamedTuple):
+    """Who holds the memory of the host, or of the device."""
+
+    changes: list[HoldingChange]
+    allocations: int  # since the recording began
+    failures: list[Allocator]  # the last to be refused memory since the last drain, if any was
 
 class Counters(NamedTuple):
     rows: list[SiteCounter]
     peak_bytes: int
     live_bytes: int
     peak_place: tuple[str, int, str] | None  # file, line and function
+    host: Ledger
+    device: Ledger
 
 class Event(NamedTuple):
     site: int
@@ -178,7 +205,12 @@ def stop_sampling(ident: int, /) -> float:
     """Stop sampling that thread, and return its time since its last sample."""
 
 def drain_samples() -> Samples: ...
-def note_device_bytes(used: int, /) -> None: ...
+def note_device_bytes(used: int, /) -> None:
+    """Note the pool's use. The highest since the last drain marks the device ledger's peak."""
+
+def watch_device_blocks(kind: type, /) -> None:
+    """Until `stop`, enter each new object of this type in the device's ledger, with its `size`."""
+
 def set_tracing(capacity: int, /) -> None:
     """Keep up to `capacity` events between two drains. 0 turns tracing off."""
 

@@ -14,7 +14,7 @@ Shapes = tuple[Shape, ...]
 
 @dataclass(slots=True)
 class Figures:
-    """Sums over a site's calls. The C core gives the fields up to `samples`."""
+    """Sums over a site's calls. The C core gives the fields before `kernel_s`."""
 
     number: int  # the site's, or in a tally the id of its Apply
     calls: int = 0
@@ -35,6 +35,10 @@ class Figures:
     min_s: float = math.inf  # this and the next two leave out the first call
     max_s: float = 0.0
     samples: list[spread.Point] = field(default_factory=list)
+    page_faults: int = 0  # `Apply` explains these four.
+    fresh_bytes: int = 0
+    system_s: float = 0.0
+    free_s: float = 0.0
     kernel_s: float = 0.0
     kernel_calls: int = 0
     wait_s: float = 0.0
@@ -64,6 +68,10 @@ class Figures:
             min_s=counter.min_s if times else math.inf,
             max_s=counter.max_s,
             samples=[(time_s, (counter.calls - 1) / len(times)) for time_s in times],
+            page_faults=counter.page_faults,
+            fresh_bytes=counter.fresh_bytes,
+            system_s=counter.system_s,
+            free_s=counter.free_s,
         )
 
     def copy_as(self, number: int) -> "Figures":
@@ -107,6 +115,10 @@ class Figures:
         self.compile_s += later.compile_s
         self.nbytes += later.nbytes
         self.created_bytes += later.created_bytes
+        self.page_faults += later.page_faults
+        self.fresh_bytes += later.fresh_bytes
+        self.system_s += later.system_s
+        self.free_s += later.free_s
         self.kernel_s += later.kernel_s
         self.kernel_calls += later.kernel_calls
         self.wait_s += later.wait_s

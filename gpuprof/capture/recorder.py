@@ -83,7 +83,7 @@ class Recorder:
             if is_first:
                 for library in libraries:
                     library.start()
-            tally.begin(live_bytes=self.flush().live_bytes)
+            tally.begin(self.flush())
             self.tallies[tally] = frozenset(included)
         finally:
             self._match_hooks_to_tallies()
@@ -111,6 +111,7 @@ class Recorder:
             peak_bytes=counters.peak_bytes,
             live_bytes=counters.live_bytes,
             peak_place=counters.peak_place,
+            ledgers={"cpu": counters.host, "gpu": counters.device},
             device_uses=uses,
             spots=spots,
             memory=memory,

@@ -12,10 +12,12 @@ from ..model import (
     Activity,
     Apply,
     Environment,
+    Holder,
     Idle,
     Line,
     MemorySample,
     Operand,
+    OutOfMemory,
     Outside,
     Part,
     ProfileRecord,
@@ -31,13 +33,14 @@ from . import _core, selfcheck, source
 from .call_tree import TreeBuilder
 from .figures import Figures, Shapes
 from .history import MemoryHistory, TraceBuffer
+from .holdings import Holdings, Place
 from .loops import LoopFinder
 from .places import Frame
 from .samples import Spot
 from .sites import Site, SiteDirectory
 
 Key = tuple[Any, ...]
-Place = tuple[str, int, str]  # file, line and function
+Side = Literal["cpu", "gpu"]
 
 _DTYPE_FAMILIES = {"i": "int", "u": "uint", "f": "float", "c": "complex"}
 _DTYPE_NAMES = {
@@ -72,6 +75,7 @@ class Batch(NamedTuple):
     peak_bytes: int
     live_bytes: int
     peak_place: Place | None
+    ledgers: dict[Side, _core.Ledger]
     device_uses: list[DeviceUse]
     spots: dict[Spot, float]
     memory: list[MemorySample]
@@ -97,6 +101,7 @@ class Tally:
         self._baseline_bytes = 0
         self._regions_entered_in: dict[int, tuple[str, ...]] = {}  # by profiling thread
         self.entered_from: set[Frame] = set()
+        self._holdings: dict[Side, Holdings] = {"cpu": Holdings(), "gpu": Holdings()}
         self.clear()
 
     def clear(self) -> None:
@@ -107,6 +112,7 @@ class Tally:
         self._peak_host_bytes = self._peak_device_bytes = self._coherence_bytes = 0
         self._peak_host_at: Place | None = None
         self._peak_device_at: Place | None = None
+        self._holdings = {side: each.emptied() for side, each in self._holdings.items()}
         self.device_environment: dict[str, Any] = {}
         self._activity: list[Activity] = []
         self._idle: list[Idle] = []
@@ -117,8 +123,11 @@ class Tally:
         self._memory = MemoryHistory()
         self._trace = TraceBuffer() if self.is_tracing else None
 
-    def begin(self, live_bytes: int) -> None:
-        self._baseline_bytes = live_bytes
+    def begin(self, last: Batch) -> None:
+        """Count memory from the state in which the batch before this profile's first left it."""
+        self._baseline_bytes = last.live_bytes
+        for side, holdings in self._holdings.items():
+            holdings.begin(last.ledgers[side].allocations)
         self._memory.resume()
 
     def follow_thread(self, region: tuple[str, ...]) -> None:
@@ -145,6 +154,7 @@ class Tally:
         return path[max((len(each) for each in outer if path[: len(each)] == each), default=0) :]
 
     def add(self, batch: Batch) -> None:
+        earlier_peaks = self._peaks()
         if (peak := batch.peak_bytes - self._baseline_bytes) > self._peak_host_bytes:
             self._peak_host_bytes, self._peak_host_at = peak, batch.peak_place
         for use in batch.device_uses:
@@ -154,6 +164,8 @@ class Tally:
                 spot = spot._replace(thread=0)
                 self._spots[spot] = self._spots.get(spot, 0.0) + seconds
         sites = batch.directory.sites
+        for side, peak in self._peaks().items():
+            self._holdings[side].add(batch.ledgers[side], sites, peak > earlier_peaks[side])
         key_of = functools.cache(lambda number: _key(sites[number]))
         for row in batch.rows:
             if (site := sites[row.number]).file != selfcheck.FILE:
@@ -165,6 +177,9 @@ class Tally:
         if self._trace:
             id_of = functools.cache(lambda number: self._id_of(sites[number]))
             self._trace.add(batch.trace, id_of, batch.directory.thread_names)
+
+    def _peaks(self) -> dict[Side, int]:
+        return {"cpu": self._peak_host_bytes, "gpu": self._peak_device_bytes}
 
     def _id_of(self, site: Site) -> int | None:
         total = self._sums.get(_key(site))
@@ -218,6 +233,7 @@ class Tally:
         for spot, seconds in self._spots.items():
             finder.add_outside(spot.frames, scale * seconds)
         applies = [self._apply(total) for total in self._sums.values()]
+        holders = self._holders()
         return ProfileRecord(
             name=name,
             environment=dataclasses.replace(environment, **self.device_environment),
@@ -237,6 +253,9 @@ class Tally:
             regions=self._region_records(),
             peak_host_at=self._line(self._peak_host_at),
             peak_device_at=self._line(self._peak_device_at),
+            peak_holders=[holder for holder, _ in holders],
+            growing_holders=[holder for holder, keeps_growing in holders if keeps_growing],
+            out_of_memory=self._out_of_memory(),
             memory_over_time=self._memory.samples(),
             trace=self._trace.trace() if self._trace else None,
             activity=self._activity,
@@ -261,6 +280,22 @@ class Tally:
         file, line, function = place
         text = self._source(Frame(file, line, None, None, None, function))
         return Line(file=file, line=line, source=text, function=function)
+
+    def _holders(self) -> list[tuple[Holder, bool]]:
+        """Return the holders, largest first, each with whether it keeps growing."""
+        found = []
+        for side, peak in self._peaks().items():
+            for held in self._holdings[side].at_peak(peak):
+                line = vars(self._line(held.place))
+                holder = Holder(**line, bytes=held.nbytes, arrays=held.arrays, device=side)
+                found.append((holder, held.keeps_growing))
+        return sorted(found, key=lambda pair: -pair[0].bytes)
+
+    def _out_of_memory(self) -> OutOfMemory | None:
+        for side, holdings in self._holdings.items():
+            if holdings.refused_at:
+                return OutOfMemory(**vars(self._line(holdings.refused_at)), device=side)
+        return None
 
     def _outside(self, spot: Spot, seconds: float) -> Outside:
         frame = spot.frames[0]
@@ -332,6 +367,10 @@ class Tally:
             traffic_bytes=work.traffic_bytes(site.op, row.sizes, row.nbytes, row.created_bytes),
             created_bytes=row.created_bytes,
             storage=_storage(site, row),
+            page_faults=row.page_faults,
+            fresh_bytes=row.fresh_bytes,
+            system_s=row.system_s,
+            free_s=row.free_s,
         )
 
 

@@ -2,13 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from . import call_tree, spread
 from .records import (
     Activity,
     Apply,
+    Holder,
     Idle,
     Loop,
     Operand,
@@ -43,6 +44,10 @@ class ApplySum:
         )
         total.traffic_bytes += part.traffic_bytes
         total.created_bytes += part.created_bytes
+        total.page_faults += part.page_faults
+        total.fresh_bytes += part.fresh_bytes
+        total.system_s += part.system_s
+        total.free_s += part.free_s
         total.calls += part.calls
         total.time_s += part.time_s
         total.bytes += part.bytes
@@ -168,6 +173,18 @@ def add_totals(first: Totals, second: Totals) -> Totals:
     return total
 
 
+def _at_the_highest_peaks(
+    records: Sequence[ProfileRecord], holders_of: Callable[[ProfileRecord], list[Holder]]
+) -> list[Holder]:
+    """A sum's peak is the highest of its profiles' peaks, so its holders are that profile's."""
+    highest = {
+        "cpu": max(records, key=lambda each: each.totals.peak_host_bytes),
+        "gpu": max(records, key=lambda each: each.totals.peak_device_bytes),
+    }
+    holders = (x for side, each in highest.items() for x in holders_of(each) if x.device == side)
+    return sorted(holders, key=lambda holder: -holder.bytes)
+
+
 def merge(records: Sequence[ProfileRecord]) -> ProfileRecord:
     """Return the sum of several profiles, with the environment of the first that used a GPU.
 
@@ -211,6 +228,9 @@ def merge(records: Sequence[ProfileRecord]) -> ProfileRecord:
         trace=add_traces(traces),
         peak_host_at=max(records, key=lambda each: each.totals.peak_host_bytes).peak_host_at,
         peak_device_at=max(records, key=lambda each: each.totals.peak_device_bytes).peak_device_at,
+        peak_holders=_at_the_highest_peaks(records, lambda each: each.peak_holders),
+        growing_holders=_at_the_highest_peaks(records, lambda each: each.growing_holders),
+        out_of_memory=next((each.out_of_memory for each in records if each.out_of_memory), None),
         activity=add_activity(row for record in records for row in record.activity),
         idle=add_idle(row for record in records for row in record.idle),
         device_error=next((each.device_error for each in records if each.device_error), None),

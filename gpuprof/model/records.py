@@ -79,6 +79,10 @@ class Apply:
     traffic_bytes: int = 0  # the least that it must read and write
     created_bytes: int = 0  # in new arrays that it returned
     storage: Literal["created", "in place", "view"] | None = None  # of its first call's result
+    page_faults: int = 0  # on its own thread; short calls that allocate little are not counted
+    fresh_bytes: int = 0  # the memory that those faults brought in
+    system_s: float = 0.0  # the kernel's CPU time in the calls that had faults
+    free_s: float = 0.0  # the part of time_s in which its large results were freed, later on
 
     @property
     def position(self) -> tuple[Any, ...]:
@@ -202,6 +206,25 @@ class Outside(Line):
     waiting_s: float = 0.0  # the part in which the thread was not running: sleeps, I/O, locks
 
 
+@dataclass(kw_only=True)
+class Holder(Line):
+    """The memory that one line made, and that was alive at the peak.
+
+    An empty file name stands for the memory that no line is known to have made.
+    """
+
+    bytes: int
+    arrays: int
+    device: Literal["cpu", "gpu"] = "cpu"  # whose memory it is
+
+
+@dataclass(kw_only=True)
+class OutOfMemory(Line):
+    """The line that was refused memory. Its file name is empty if it is not known."""
+
+    device: Literal["cpu", "gpu"] = "cpu"
+
+
 @dataclass
 class MemorySample:
     """The most memory that was in use since the previous sample."""
@@ -319,6 +342,9 @@ class ProfileRecord:
     processes: list[Process] = field(default_factory=list)
     peak_host_at: Line | None = None
     peak_device_at: Line | None = None
+    peak_holders: list[Holder] = field(default_factory=list)  # largest first
+    growing_holders: list[Holder] = field(default_factory=list)  # those of them that kept growing
+    out_of_memory: OutOfMemory | None = None  # the last time, whether or not the program went on
     memory_over_time: list[MemorySample] = field(default_factory=list)
     trace: Trace | None = None
 

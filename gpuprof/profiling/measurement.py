@@ -125,7 +125,7 @@ class Measurement:
     def reset(self) -> None:
         with paused, recorder.lock:
             if self._spans:
-                self._tally.begin(recorder.flush().live_bytes)
+                self._tally.begin(recorder.flush())
             self._tally.clear()
             self._totals, self._last_record = Totals(), None
             began, self._usage_began = _core.read_accounts(), usage.read()

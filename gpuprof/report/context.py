@@ -54,8 +54,9 @@ class Context:
 
 
 def _files(record: ProfileRecord) -> list[str]:
-    peaks = filter(None, [record.peak_host_at, record.peak_device_at])
+    peaks = filter(None, [record.peak_host_at, record.peak_device_at, record.out_of_memory])
     placed: list[Apply | Line] = [*record.applies, *record.outside, *record.loops, *peaks]
+    placed += *record.peak_holders, *record.growing_holders
     gaps = [file for gap in record.idle for file in (gap.after_file, gap.file)]
     return [each.file for each in placed] + gaps + [each.file for each in record.advice]
 

@@ -2,7 +2,17 @@
 
 from ..analysis import graph, outside, precision, rates, subprofiles, tables, temporaries
 from ..analysis.selection import Grouping
-from ..model import Apply, Environment, Line, Loop, ProfileRecord, Region, Totals
+from ..model import (
+    Apply,
+    Environment,
+    Holder,
+    Line,
+    Loop,
+    OutOfMemory,
+    ProfileRecord,
+    Region,
+    Totals,
+)
 from ..model.call_tree import CallPath
 from ..model.processes import Process
 from ..report import options
@@ -100,6 +110,16 @@ class Profile(Result):
     @property
     def peak_device_at(self) -> Line | None:
         return self.record.peak_device_at
+
+    @property
+    def peak_holders(self) -> list[Holder]:
+        """What was alive at the host's peak and at the device's, by line, largest first."""
+        return list(self.record.peak_holders)
+
+    @property
+    def out_of_memory(self) -> OutOfMemory | None:
+        """The last line that was refused memory, if any was."""
+        return self.record.out_of_memory
 
     def __repr__(self) -> str:
         record = self.record

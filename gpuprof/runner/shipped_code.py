@@ -33,9 +33,10 @@ def restore_files(records: Iterable[ProfileRecord]) -> None:
 
 
 def _rows(record: ProfileRecord) -> list[Apply | Line]:
-    peaks = filter(None, [record.peak_host_at, record.peak_device_at])
+    peaks = filter(None, [record.peak_host_at, record.peak_device_at, record.out_of_memory])
+    holders = *record.peak_holders, *record.growing_holders
     shares = (row for process in record.processes for row in process.outside)
-    return [*record.applies, *record.outside, *record.loops, *peaks, *shares]
+    return [*record.applies, *record.outside, *record.loops, *peaks, *holders, *shares]
 
 
 def _shippable_code() -> Iterator[types.CodeType]:

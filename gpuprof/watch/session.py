@@ -50,6 +50,8 @@ class Watching:
         self._began = threading.get_ident(), _programs_clock()
         if len(sys.modules) != self._module_count:
             self.hook_imported_modules()
+        elif is_imported("cupy"):
+            _follow_pool_blocks()
 
     def stop(self) -> None:
         watcher, self._watcher = self._watcher, None
@@ -88,6 +90,7 @@ class Watching:
                     self._hook(group.covers, group.points, sys.modules[group.module])
         if "cupy" in ready:
             self._hook_cupy_modules()
+            _follow_pool_blocks()
         recorder.install()
 
     def _hook_cupy_modules(self) -> None:
@@ -155,6 +158,12 @@ class Watching:
             with recorder.lock:
                 self._watcher = self._watcher or Watcher(recorder.directory, self)
         return self._watcher.begin(site, target or hook_points.COMPILING, args, kwargs)
+
+
+def _follow_pool_blocks() -> None:
+    """Have the core note which line allocates each block of a pool, offload's pool included."""
+    if block := namespace_of("cupy.cuda.memory").get("PooledMemory"):
+        _core.watch_device_blocks(block)
 
 
 def _programs_clock() -> float:

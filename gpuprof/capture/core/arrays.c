@@ -4,10 +4,12 @@
 #include "frames.h"
 
 Map companions;
-int64_t live_bytes, peak_bytes;
+int64_t peak_bytes, peak_device_bytes;
 volatile int64_t recent_host_bytes, recent_device_bytes, live_device_bytes;
 
-static Map sizes; /* of the allocations made while watching */
+/* A smaller block is neither mapped on its own nor, when it is freed, makes the heap shrink. */
+#define LARGE_BLOCK_BYTES (64 << 10)
+
 static destructor original_dealloc;
 static PyDataMemAllocator *allocator, original;
 static bool watching;
@@ -74,12 +76,18 @@ PyObject *take_peak_place(void)
 
 void count_allocation(void *memory, size_t size)
 {
-    if (!watching || !map_set(&sizes, memory, size))
+    Thread *thread = &this_thread;
+    KEEP_IN_REGISTER(thread);
+    if (!watching || !ledger_add(&host_ledger, memory, size, current_holder(thread)))
         return;
-    if ((live_bytes += size) > recent_host_bytes)
+    if (size >= LARGE_BLOCK_BYTES && !thread->pauses)
+        faults_note_large_block(thread, size);
+    int64_t live_bytes = host_ledger.live_bytes;
+    if (live_bytes > recent_host_bytes)
         recent_host_bytes = live_bytes;
     if (live_bytes > peak_bytes) {
         peak_bytes = live_bytes;
+        host_ledger.peak_number++;
         visit_stack(note_peak_place, NULL);
     }
 }
@@ -87,18 +95,13 @@ void count_allocation(void *memory, size_t size)
 /* What a paused thread allocates is the profiler's, not the program's. */
 static void *note_allocation(void *memory, size_t size)
 {
-    if (memory && !(n_paused_threads && (this_thread.pauses || this_thread.probing)))
+    if (n_paused_threads && (this_thread.pauses || this_thread.probing))
+        return memory;
+    if (memory)
         count_allocation(memory, size);
+    else if (size && watching)
+        ledger_note_failure(&host_ledger, current_holder(&this_thread));
     return memory;
-}
-
-static void note_release(void *memory)
-{
-    MapEntry *entry = map_find(&sizes, memory);
-    if (entry) {
-        live_bytes -= entry->value;
-        map_erase(&sizes, entry);
-    }
 }
 
 static void *note_new_memory(void *memory, size_t size)
@@ -126,25 +129,47 @@ static void *watched_realloc(void *context, void *old, size_t size)
         recording.observer->releasing(old, true);
     void *memory = original.realloc(context, old, size);
     if (memory)
-        note_release(old);
+        ledger_remove(&host_ledger, old);
     note_allocation(memory, size);
     PyGILState_Release(gil);
     return memory;
+}
+
+/* Giving a large block back to the system takes time, which is a cost of the op that made it.
+ * Inside an op that time is counted already, and the block is nearly always that op's own. */
+static NOINLINE void free_for_site(void *context, void *memory, size_t size, int site)
+{
+    Thread *thread = &this_thread;
+    if (thread->pauses || thread->enclosing.state != NO_OP) {
+        original.free(context, memory, size);
+        return;
+    }
+    thread->enclosing.state = SEALED_OP; /* so that the sampler leaves this time alone */
+    Ticks started = now();
+    original.free(context, memory, size);
+    Ticks ticks = now() - started;
+    if (counter_add_free(site, ticks))
+        spend(thread, OPS, ticks);
+    thread->enclosing.state = NO_OP;
 }
 
 static void watched_free(void *context, void *memory, size_t size)
 {
     if (recording.observer)
         recording.observer->releasing(memory, false);
-    note_release(memory);
-    original.free(context, memory, size);
+    Block block = ledger_remove(&host_ledger, memory);
+    if (block.size >= LARGE_BLOCK_BYTES && is_site_holder(block.holder))
+        free_for_site(context, memory, size, site_of_holder(block.holder));
+    else
+        original.free(context, memory, size);
 }
 
 static void note_move(void *from, void *to, size_t size)
 {
     if (from)
-        note_release(from);
-    note_allocation(to, size);
+        ledger_remove(&host_ledger, from);
+    if (to)
+        note_allocation(to, size);
 }
 
 static bool is_paused(void) { return this_thread.pauses; }
@@ -204,7 +229,9 @@ void arrays_watch(bool on)
     *allocator = original;
     PyArray_Type.tp_dealloc = original_dealloc;
     map_clear(&producers);
-    map_clear(&sizes);
-    live_bytes = peak_bytes = recent_host_bytes = recent_device_bytes = live_device_bytes = 0;
+    device_blocks_watch(NULL);
+    holders_clear();
+    peak_bytes = peak_device_bytes = 0;
+    recent_host_bytes = recent_device_bytes = live_device_bytes = 0;
     peak_place.instruction = NULL;
 }

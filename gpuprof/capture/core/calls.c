@@ -18,12 +18,15 @@ static void note_written(const Call *call)
 static NOINLINE Route offer(Call *call, const Caller *caller)
 {
     PyObject *offloader = Py_NewRef(recording.offloader), *result;
+    int outer_holder = call->thread->enclosing.holder;
+    call->thread->enclosing.holder = holder_of_site(call->site);
     callback_begin(call->thread);
     PyObject *answer = PyObject_CallFunction(offloader, "iONNN", call->site, call->hook->target,
                                              arguments_of(call), keywords_of(call),
                                              PyBool_FromLong(caller->library != NULL));
     Py_DECREF(offloader);
     callback_end(call->thread);
+    call->thread->enclosing.holder = outer_holder;
     if (answer == Py_None) {
         Py_DECREF(answer);
         return call->generation == recording.generation ? TIMED : UNSEEN;
@@ -70,12 +73,16 @@ static inline Route choose_route(Call *call, Thread *thread)
 static inline void open_op(Call *call, Thread *thread)
 {
     call->outer = thread->enclosing;
-    if (!counter_note_operands(call->site, call)) {
-        thread->enclosing.state = SEALED_OP;
-        return;
+    if (counter_note_operands(call->site, call)) {
+        PyFrameObject *frame = call->user_frame ? call->user_frame : PyEval_GetFrame();
+        thread->enclosing = (Enclosing){OPEN_OP, .user_frame = frame};
     }
-    PyFrameObject *frame = call->user_frame ? call->user_frame : PyEval_GetFrame();
-    thread->enclosing = (Enclosing){OPEN_OP, .user_frame = frame};
+    else
+        thread->enclosing.state = SEALED_OP;
+    thread->enclosing.holder = holder_of_site(call->site);
+    thread->enclosing.counts_faults = false;
+    if (!counter_was_quick(call->site) && !(call->site_flags & (NOT_A_ROW | MAY_DO_NOTHING)))
+        faults_begin(thread);
 }
 
 /* Reading the clock is a good part of our cost, so only some calls have their overhead
@@ -146,6 +153,7 @@ void call_end(Call *call, PyObject *result)
     Ticks ended = now();
     Thread *thread = call->thread;
     bool superseded = thread->enclosing.state == OPEN_OP && thread->enclosing.superseded;
+    bool counts_faults = thread->enclosing.counts_faults;
     thread->enclosing = call->outer;
     if (call->generation != recording.generation || superseded || call->site_flags & NOT_A_ROW ||
         (call->site_flags & MAY_DO_NOTHING && returned_its_argument(call, result)))
@@ -155,7 +163,11 @@ void call_end(Call *call, PyObject *result)
     own = Py_MAX(own, 0);
     if (result == Py_None)
         note_written(call);
+    else if (!result && PyErr_ExceptionMatches(PyExc_MemoryError))
+        ledger_note_failure(&host_ledger, holder_of_site(call->site));
     counter_add(call->site, own, 0, counter_note_result(call, result));
+    if (counts_faults)
+        faults_end(thread, call->site);
     if (thread->spent[COMPILE] != call->compile_at_start)
         counter_add_compile(call->site, thread->spent[COMPILE] - call->compile_at_start);
     if (tracing)

@@ -19,6 +19,7 @@
 #include "observer.h"
 #include "platform.h"
 #include "records.h"
+#include "tables.h"
 
 #ifdef Py_GIL_DISABLED
 #error "gpuprof's hooks rely on the GIL: use a Python that is not free-threaded"
@@ -64,6 +65,8 @@ typedef struct {
         DEVICE_STEP,
     } state;
     bool superseded;  /* the open op handed its work to a device op, which has the row */
+    bool counts_faults; /* the kernel's work was read when it began, or at its first large block */
+    int holder;         /* the holder of the memory that is allocated now, or NO_HOLDER */
     void *user_frame; /* it may dangle, so it is compared and never followed */
 } Enclosing;
 
@@ -119,6 +122,8 @@ struct Thread {
     int pauses;
     Ticks paused_at;
     Enclosing enclosing;
+    SystemWork system_work; /* at the last reading; it means something while an op counts faults */
+    int64_t huge_bytes;     /* allocated since that reading, in blocks that get huge pages */
     int region;       /* the number of its last op's gpuprof.region, or 0 */
     const void *base; /* the frame that entered its outermost profile */
     unsigned calls;
@@ -214,9 +219,18 @@ bool counter_note_operands(int site, Call *call); /* true: they may run Python c
 int64_t counter_note_result(const Call *call, PyObject *result); /* returns its size in bytes */
 void counter_add(int site, Ticks ticks, Ticks launch, int64_t bytes);
 void counter_add_compile(int site, Ticks ticks);
+void counter_add_system_work(int site, SystemWork work, int64_t fresh_bytes);
+bool counter_add_free(int site, Ticks ticks); /* false if the site has no row to add it to */
+bool counter_was_quick(int site);             /* whether its last call was too short to fault */
 int counters_reserve(int site);
 PyObject *counters_drain(void);
 void counters_clear(void);
+
+/* ---- faults.c: the page faults of each op ---- */
+
+void faults_begin(Thread *thread);
+void faults_note_large_block(Thread *thread, size_t size);
+void faults_end(Thread *thread, int site);
 
 /* ---- sites.c: where a call was made ---- */
 
@@ -229,13 +243,60 @@ extern PyObject *region_variable; /* a ContextVar, or NULL until the first regio
 
 bool site_recall(Call *call); /* the fast path, for known sites in the user's own code */
 bool call_locate(Call *call, Caller *caller); /* false if the call is not an op of the program's */
+extern unsigned code_generation; /* changes whenever the user's code objects may have been freed */
+
 void sites_forget(void);
 bool is_known_users_code(PyCodeObject *code);
+
+/* ---- holders.c: which line holds how much memory ---- */
+
+/* A holder is a number: odd for a site, and even for a line that allocated outside any op. */
+#define NO_HOLDER 0
+
+static inline int holder_of_site(int site) { return 2 * site + 1; }
+static inline bool is_site_holder(int holder) { return holder & 1; }
+static inline int site_of_holder(int holder) { return holder / 2; }
+
+typedef struct Holding Holding;
+
+typedef struct {
+    Map blocks;        /* address -> size, with the holder as the tag */
+    Holding *holdings; /* by holder */
+    int n_holdings, n_changed, last_changed;
+    int64_t live_bytes, allocations;
+    uint64_t peak_number; /* adding one marks this moment as the peak */
+    bool has_failed;      /* an allocation was refused since the last drain */
+    int failed_holder;
+} Ledger;
+
+typedef struct {
+    size_t size;
+    int holder;
+} Block;
+
+extern Ledger host_ledger, device_ledger;
+
+int holder_on_stack(void);
+bool ledger_add(Ledger *ledger, void *block, size_t size, int holder); /* false: no memory */
+Block ledger_remove(Ledger *ledger, void *address); /* its size is 0 if it was not known */
+void ledger_note_failure(Ledger *ledger, int holder);
+PyObject *ledger_drain(Ledger *ledger); /* the garbage collector must be off */
+void holders_clear(void);
+
+static inline int current_holder(const Thread *thread)
+{
+    return thread->enclosing.holder ? thread->enclosing.holder : holder_on_stack();
+}
+
+/* ---- device_blocks.c: the lives of the blocks of CuPy's pools ---- */
+
+void device_blocks_watch(PyTypeObject *type); /* NULL ends it */
+void device_blocks_settle(void);              /* brings device_ledger up to date */
 
 /* ---- arrays.c: the lives of arrays and of their memory ---- */
 
 extern Map companions; /* array -> an object that is released with it */
-extern int64_t live_bytes, peak_bytes;
+extern int64_t peak_bytes, peak_device_bytes;
 /* The sampling thread resets these to what is live, without the GIL. */
 extern volatile int64_t recent_host_bytes, recent_device_bytes, live_device_bytes;
 

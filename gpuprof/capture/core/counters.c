@@ -10,6 +10,9 @@ typedef enum { NO_ARRAY, CREATED, IN_PLACE, VIEW } Storage;
 typedef struct {
     int64_t calls, bytes, created_bytes;
     Ticks ticks, launch, compile;
+    Ticks freeing; /* the part of `ticks` in which its results were given back */
+    SystemWork system_work;
+    int64_t fresh_bytes;
     Ticks first, shortest, longest; /* the last two, and the samples, leave out the first call */
     bool shapes_vary;
     Storage storage;
@@ -26,29 +29,46 @@ typedef struct {
     uint64_t operand_hash, random;
     int next_used; /* links the counters that have calls */
     Sizes sizes;   /* of a call in the present run */
-    float *samples; /* made at the second call */
+    bool was_quick;
     Shapes operands, results; /* of the first call since the last drain */
     Shapes smallest, largest; /* empty while the first call is the smallest, or largest */
 } Counter;
 
 Map producers;
 
+typedef float Samples[MAX_SAMPLES];
+
 static Counter *counters;
-static int n_counters, last_used = -1;
+static Samples *samples; /* by site; kept apart, so that pages that are never used cost nothing */
+static int n_sites, n_counters, n_sample_rows, last_used = -1;
+static Ticks quick_ticks;
+
+/* Asking the kernel for its counts, twice, would slow a shorter call by more than a few percent. */
+#define QUICK_CALL_S 25e-6
 
 int counters_reserve(int site)
 {
-    if (site < n_counters)
+    if (site < n_counters) {
+        n_sites = Py_MAX(n_sites, site + 1);
         return 0;
+    }
     int count = Py_MAX(2 * site, 64);
-    Counter *grown = PyMem_RawRealloc(counters, count * sizeof *grown);
+    if (count > n_sample_rows) {
+        Samples *more = table_grow(samples, n_sample_rows * sizeof *more, count * sizeof *more);
+        if (more)
+            samples = more, n_sample_rows = count;
+    }
+    Counter *grown = count > n_sample_rows ? NULL
+                                           : table_grow(counters, n_counters * sizeof *grown,
+                                                        count * sizeof *grown);
     if (!grown) {
         PyErr_NoMemory();
         return -1;
     }
-    memset(grown + n_counters, 0, (count - n_counters) * sizeof *grown);
+    quick_ticks = ticks_in(QUICK_CALL_S);
     counters = grown;
     n_counters = count;
+    n_sites = site + 1;
     return 0;
 }
 
@@ -286,8 +306,9 @@ int64_t counter_note_result(const Call *call, PyObject *result)
 
 /* ---- times ---- */
 
-static inline void note_later_call(Counter *counter, Ticks ticks)
+static inline void note_later_call(int site, Ticks ticks)
 {
+    Counter *counter = &counters[site];
     Figures *figures = &counter->figures;
     uint64_t slot = figures->calls - 1;
     figures->shortest = slot ? Py_MIN(figures->shortest, ticks) : ticks;
@@ -296,22 +317,21 @@ static inline void note_later_call(Counter *counter, Ticks ticks)
         counter->random = counter->random * 6364136223846793005u + 1442695040888963407u;
         slot = (counter->random >> 32) * Py_MIN(slot + 1, UINT32_MAX) >> 32;
     }
-    if (!counter->samples)
-        counter->samples = PyMem_RawCalloc(MAX_SAMPLES, sizeof *counter->samples);
-    if (slot < MAX_SAMPLES && counter->samples)
-        counter->samples[slot] = (float)ticks;
+    if (slot < MAX_SAMPLES)
+        samples[site][slot] = (float)ticks;
 }
 
 void counter_add(int site, Ticks ticks, Ticks launch, int64_t bytes)
 {
     Counter *counter = &counters[site];
     if (counter->figures.calls)
-        note_later_call(counter, ticks);
+        note_later_call(site, ticks);
     else {
         counter->figures.first = ticks;
         counter->next_used = last_used;
         last_used = site;
     }
+    counter->was_quick = ticks < quick_ticks;
     counter->figures.calls++;
     counter->figures.ticks += ticks;
     counter->figures.launch += launch;
@@ -320,14 +340,33 @@ void counter_add(int site, Ticks ticks, Ticks launch, int64_t bytes)
 
 void counter_add_compile(int site, Ticks ticks) { counters[site].figures.compile += ticks; }
 
+bool counter_was_quick(int site) { return counters[site].was_quick; }
+
+void counter_add_system_work(int site, SystemWork work, int64_t fresh_bytes)
+{
+    Figures *figures = &counters[site].figures;
+    figures->system_work.page_faults += work.page_faults;
+    figures->system_work.system_us += work.system_us;
+    figures->fresh_bytes += fresh_bytes;
+}
+
+bool counter_add_free(int site, Ticks ticks)
+{
+    if (site >= n_counters || !counters[site].figures.calls)
+        return false;
+    counters[site].figures.ticks += ticks;
+    counters[site].figures.freeing += ticks;
+    return true;
+}
+
 /* ---- handing the figures to Python ---- */
 
-static PyObject *samples_to_list(const Counter *counter)
+static PyObject *samples_to_list(int site)
 {
-    int64_t count = Py_MIN(counter->figures.calls - 1, MAX_SAMPLES);
-    PyObject *list = PyList_New(counter->samples ? (Py_ssize_t)count : 0);
+    int64_t count = Py_MIN(counters[site].figures.calls - 1, MAX_SAMPLES);
+    PyObject *list = PyList_New((Py_ssize_t)count);
     for (Py_ssize_t i = 0; list && i < PyList_GET_SIZE(list); i++) {
-        PyObject *seconds = PyFloat_FromDouble(counter->samples[i] * seconds_per_tick());
+        PyObject *seconds = PyFloat_FromDouble(samples[site][i] * seconds_per_tick());
         if (seconds)
             PyList_SET_ITEM(list, i, seconds);
         else
@@ -353,7 +392,7 @@ static PyObject *counter_to_record(int site)
             Py_CLEAR(sources);
     }
     return record_new(
-        SITE_COUNTER_RECORD, "iLdddLLzNNNNNN(dddddd)dddN", site, (long long)figures->calls,
+        SITE_COUNTER_RECORD, "iLdddLLzNNNNNN(dddddd)dddNLLdd", site, (long long)figures->calls,
         figures->ticks * tick, figures->launch * tick, figures->compile * tick,
         (long long)figures->bytes, (long long)figures->created_bytes, storages[figures->storage],
         shapes_to_tuple(&counter->operands), shapes_to_tuple(&counter->results),
@@ -361,7 +400,9 @@ static PyObject *counter_to_record(int site)
         PyBool_FromLong(figures->shapes_vary), sources, sums->first_bytes, sums->other_bytes,
         sums->first_elements, sums->cubes, sums->terms, figures->result_elements,
         figures->first * tick, figures->shortest * tick, figures->longest * tick,
-        samples_to_list(counter));
+        samples_to_list(site), (long long)figures->system_work.page_faults,
+        (long long)figures->fresh_bytes, figures->system_work.system_us * 1e-6,
+        figures->freeing * tick);
 }
 
 PyObject *counters_drain(void)
@@ -380,15 +421,16 @@ PyObject *counters_drain(void)
 
 void counters_clear(void)
 {
-    for (int site = 0; site < n_counters; site++) {
-        PyMem_RawFree(counters[site].samples);
+    for (int site = 0; site < n_sites; site++) {
         shapes_set(&counters[site].operands, NULL, 0);
         shapes_set(&counters[site].results, NULL, 0);
         shapes_set(&counters[site].smallest, NULL, 0);
         shapes_set(&counters[site].largest, NULL, 0);
     }
-    PyMem_RawFree(counters);
+    table_free(counters, n_counters * sizeof *counters);
+    table_free(samples, n_sample_rows * sizeof *samples);
     counters = NULL;
-    n_counters = 0;
+    samples = NULL;
+    n_sites = n_counters = n_sample_rows = 0;
     last_used = -1;
 }

@@ -217,6 +217,18 @@ static int refuse(const char *reason)
     return -1;
 }
 
+static bool has_room_for_a_hook(void)
+{
+    static int capacity;
+    if (n_hooks < capacity)
+        return true;
+    int wanted = capacity + 2048;
+    Hook **grown = table_grow(hooks, capacity * sizeof *hooks, wanted * sizeof *hooks);
+    if (grown)
+        hooks = grown, capacity = wanted;
+    return grown != NULL;
+}
+
 static int keep(Hook found, Signature signature)
 {
     if (!found.where || !*found.where)
@@ -232,11 +244,9 @@ static int keep(Hook found, Signature signature)
     found.original = inherited ? inherited : *found.where;
     found.is_function = PyObject_TypeCheck(found.owner, &PyFunction_Type);
 
-    Hook **grown = PyMem_RawRealloc(hooks, (n_hooks + 1) * sizeof *hooks);
-    hooks = grown ? grown : hooks;
-    Hook *hook = grown ? PyMem_RawMalloc(sizeof *hook) : NULL;
+    Hook *hook = has_room_for_a_hook() ? PyMem_Malloc(sizeof *hook) : NULL;
     if (!hook || !map_set(&hooked_pointers, found.where, 0)) {
-        PyMem_RawFree(hook);
+        PyMem_Free(hook);
         PyErr_NoMemory();
         return -1;
     }

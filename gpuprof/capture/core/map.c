@@ -1,17 +1,17 @@
 #include "map.h"
 
-#include <stdlib.h>
+#include "tables.h"
 
 bool map_grow(Map *map)
 {
-    Map grown = {.capacity = map->capacity ? 2 * map->capacity : 256, .size = map->size};
-    grown.entries = calloc(grown.capacity, sizeof *grown.entries);
+    Map grown = {.capacity = map->capacity ? 2 * map->capacity : 128, .size = map->size};
+    grown.entries = table_new(grown.capacity * sizeof *grown.entries);
     if (!grown.entries)
         return false;
     for (size_t i = 0; i < map->capacity; i++)
         if (map->entries[i].key)
             *map_slot(&grown, map->entries[i].key) = map->entries[i];
-    free(map->entries);
+    map_clear(map);
     *map = grown;
     return true;
 }
@@ -30,6 +30,6 @@ void map_reseat(Map *map, size_t first)
 
 void map_clear(Map *map)
 {
-    free(map->entries);
+    table_free(map->entries, map->capacity * sizeof *map->entries);
     *map = (Map){0};
 }

@@ -10,6 +10,7 @@
 typedef struct {
     void *key;
     intptr_t value;
+    int tag; /* a second value, for those who need one */
 } MapEntry;
 
 typedef struct {
@@ -38,15 +39,26 @@ static inline MapEntry *map_find(const Map *map, void *key)
     return entry && entry->key ? entry : NULL;
 }
 
+/* Finds the key's entry, or makes one with zero values. NULL if there is no memory. */
+static inline MapEntry *map_insert(Map *map, void *key)
+{
+    if (2 * map->size >= map->capacity && !map_grow(map))
+        return NULL;
+    MapEntry *entry = map_slot(map, key);
+    if (!entry->key) {
+        map->size++;
+        *entry = (MapEntry){key};
+    }
+    return entry;
+}
+
 /* False if there is no memory. */
 static inline bool map_set(Map *map, void *key, intptr_t value)
 {
-    if (2 * map->size >= map->capacity && !map_grow(map))
-        return false;
-    MapEntry *entry = map_slot(map, key);
-    map->size += !entry->key;
-    *entry = (MapEntry){key, value};
-    return true;
+    MapEntry *entry = map_insert(map, key);
+    if (entry)
+        entry->value = value;
+    return entry != NULL;
 }
 
 static inline void map_erase(Map *map, MapEntry *entry)

@@ -105,8 +105,17 @@ static PyObject *forget_code(PyObject *module, PyObject *unused)
 
 static PyObject *drain(PyObject *module, PyObject *unused)
 {
-    long long peak = peak_bytes, live = peak_bytes = live_bytes;
-    return record_new(COUNTERS_RECORD, "NLLN", counters_drain(), peak, live, take_peak_place());
+    /* On 3.11 an allocation may collect garbage, which would free arrays between the readings. */
+    int was_collecting = PyGC_Disable();
+    long long peak = peak_bytes, live = peak_bytes = host_ledger.live_bytes;
+    device_blocks_settle();
+    peak_device_bytes = 0;
+    PyObject *drained =
+        record_new(COUNTERS_RECORD, "NLLNNN", counters_drain(), peak, live, take_peak_place(),
+                   ledger_drain(&host_ledger), ledger_drain(&device_ledger));
+    if (was_collecting)
+        PyGC_Enable();
+    return drained;
 }
 
 /* ---- the calling thread's time ---- */
@@ -229,7 +238,21 @@ static PyObject *note_device_bytes(PyObject *module, PyObject *used)
 {
     if ((live_device_bytes = PyLong_AsLongLong(used)) > recent_device_bytes)
         recent_device_bytes = live_device_bytes;
+    if (live_device_bytes >= peak_device_bytes) { /* the last tie, as when a full pool fails */
+        peak_device_bytes = live_device_bytes;
+        device_blocks_settle();
+        device_ledger.peak_number++;
+    }
     return none_unless(PyErr_Occurred() ? -1 : 0);
+}
+
+static PyObject *watch_device_blocks(PyObject *module, PyObject *type)
+{
+    if (!PyType_Check(type))
+        return PyErr_Format(PyExc_TypeError, "expected a type");
+    if (recording.active)
+        device_blocks_watch((PyTypeObject *)type);
+    Py_RETURN_NONE;
 }
 
 static PyObject *start_sampling(PyObject *module, PyObject *unsampled)
@@ -347,6 +370,7 @@ static PyMethodDef functions[] = {
     {"add_event", add_event, METH_VARARGS},
     {"drain_events", drain_events, METH_O},
     {"note_device_bytes", note_device_bytes, METH_O},
+    {"watch_device_blocks", watch_device_blocks, METH_O},
     {"start_sampling", start_sampling, METH_O},
     {"stop_sampling", stop_sampling, METH_O},
     {"drain_samples", drain_samples, METH_NOARGS},

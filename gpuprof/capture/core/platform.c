@@ -47,7 +47,18 @@ bool is_writable(void *address)
 #endif
 
 #ifdef __linux__
+#include <sys/resource.h>
 #include <sys/uio.h>
+
+SystemWork read_system_work(void)
+{
+    struct rusage usage;
+    getrusage(RUSAGE_THREAD, &usage);
+    return (SystemWork){usage.ru_minflt + usage.ru_majflt,
+                        usage.ru_stime.tv_sec * (int64_t)1000000 + usage.ru_stime.tv_usec};
+}
+
+size_t page_bytes(void) { return getpagesize(); }
 
 bool read_memory(void *to, const void *from, size_t size)
 {
@@ -55,6 +66,8 @@ bool read_memory(void *to, const void *from, size_t size)
     return process_vm_readv(getpid(), &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 #else
+SystemWork read_system_work(void) { return (SystemWork){0}; }
+size_t page_bytes(void) { return 0; }
 bool read_memory(void *to, const void *from, size_t size) { return false; }
 #endif
 

@@ -29,6 +29,14 @@ void clock_init(void);
 Ticks system_clock(void);
 double seconds_per_tick(void);
 
+/* The work that the kernel has done for the calling thread. Only Linux tells; elsewhere it is 0. */
+typedef struct {
+    int64_t page_faults, system_us;
+} SystemWork;
+
+SystemWork read_system_work(void);
+size_t page_bytes(void);
+
 /* Whether a pointer-sized write to `address` would succeed. It never crashes. */
 bool is_writable(void *address);
 

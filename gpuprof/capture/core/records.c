@@ -7,12 +7,16 @@ static PyStructSequence_Desc layouts[N_RECORD_KINDS] = {
     [ACCOUNTS_RECORD] = RECORD("Accounts", {"clock_s"}, {"ops_s"}, {"transfers_s"}, {"wait_s"},
                                {"compile_s"}, {"imports_s"}, {"profiler_s"}),
     [COUNTERS_RECORD] = RECORD("Counters", {"rows"}, {"peak_bytes"}, {"live_bytes"},
-                               {"peak_place"}),
+                               {"peak_place"}, {"host"}, {"device"}),
     [SITE_COUNTER_RECORD] = RECORD(
         "SiteCounter", {"site"}, {"calls"}, {"seconds"}, {"launch_s"}, {"compile_s"}, {"nbytes"},
         {"created_bytes"}, {"storage"}, {"inputs"}, {"outputs"}, {"smallest"}, {"largest"},
         {"shapes_vary"}, {"producers"}, {"sizes"}, {"first_s"}, {"min_s"}, {"max_s"},
-        {"sampled_times_s"}),
+        {"sampled_times_s"}, {"page_faults"}, {"fresh_bytes"}, {"system_s"}, {"free_s"}),
+    [LEDGER_RECORD] = RECORD("Ledger", {"changes"}, {"allocations"}, {"failures"}),
+    [HOLDING_CHANGE_RECORD] =
+        RECORD("HoldingChange", {"holder"}, {"nbytes"}, {"blocks"}, {"peak_bytes"},
+               {"peak_blocks"}, {"first_allocation"}, {"last_growth"}),
     [EVENTS_RECORD] = RECORD("Events", {"events"}, {"dropped"}),
     [EVENT_RECORD] = RECORD("Event", {"site"}, {"gpu"}, {"lane"}, {"start_s"}, {"time_s"}),
     [SAMPLES_RECORD] = RECORD("Samples", {"codes"}, {"samples"}, {"memory"}),

@@ -9,7 +9,6 @@
 #ifdef __linux__
 #include <pthread.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #define MAX_TARGETS 64
@@ -156,15 +155,6 @@ static void take_sample(Target *target)
     target->sampled_until = clock;
 }
 
-/* This avoids malloc. Freeing a large block makes glibc keep more of its heap, and the program's
- * temporaries would then be cheaper than they are without us. */
-static Batch *new_batch(void)
-{
-    void *pages =
-        mmap(NULL, sizeof(Batch), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return pages == MAP_FAILED ? NULL : pages;
-}
-
 static void hand_over_full_batch(void)
 {
     PyGILState_STATE gil = PyGILState_Ensure();
@@ -191,7 +181,7 @@ static void *run_sampler(void *own_epoch)
             break;
         if (!n_targets && (has_retired = (now() - last_busy) * seconds_per_tick() > LINGER_S))
             break;
-        if (!n_targets || (!batch && !(batch = new_batch())))
+        if (!n_targets || (!batch && !(batch = table_new(sizeof *batch))))
             continue;
         Ticks started = last_busy = now();
         for (int i = 0; i < n_targets; i++)
@@ -199,7 +189,7 @@ static void *run_sampler(void *own_epoch)
         if (!is_full())
             batch->points[batch->n_points++] =
                 (MemoryPoint){system_clock(), recent_host_bytes, recent_device_bytes};
-        recent_host_bytes = live_bytes, recent_device_bytes = live_device_bytes;
+        recent_host_bytes = host_ledger.live_bytes, recent_device_bytes = live_device_bytes;
         cost = now() - started;
         if (is_full()) {
             pthread_mutex_unlock(&mutex);
@@ -320,7 +310,7 @@ PyObject *sampler_drain(void)
     }
     if (taken) {
         map_clear(&taken->code_numbers);
-        munmap(taken, sizeof *taken);
+        table_free(taken, sizeof *taken);
     }
     return record_new(SAMPLES_RECORD, "NNN", codes, samples, points);
 }

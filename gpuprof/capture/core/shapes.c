@@ -4,7 +4,7 @@
 static void shapes_append(Shapes *shapes, PyArrayObject *array)
 {
     int ndim = PyArray_NDIM(array);
-    Shape *shape = PyMem_RawMalloc(sizeof *shape + 2 * ndim * sizeof(npy_intp));
+    Shape *shape = PyMem_Malloc(sizeof *shape + 2 * ndim * sizeof(npy_intp));
     if (!shape)
         return;
     shape->kind = PyArray_DESCR(array)->kind;
@@ -20,7 +20,7 @@ static void shapes_append(Shapes *shapes, PyArrayObject *array)
 void shapes_set(Shapes *shapes, PyArrayObject *const *arrays, int count)
 {
     while (shapes->count)
-        PyMem_RawFree(shapes->items[--shapes->count]);
+        PyMem_Free(shapes->items[--shapes->count]);
     for (int i = 0; i < count; i++)
         shapes_append(shapes, arrays[i]);
 }

@@ -19,6 +19,7 @@ typedef struct {
 } Entry;
 
 PyObject *region_variable;
+unsigned code_generation;
 
 /* Both tables hold strong references to code objects, so that their addresses stay unique. */
 static Map code_kinds;
@@ -33,11 +34,12 @@ void sites_forget(void)
     code_kinds = (Map){0};
     entries = NULL;
     capacity = n_entries = 0;
+    code_generation++;
     for (size_t i = 0; i < n_dropped; i++) {
         Py_XDECREF(dropped[i].code);
         Py_XDECREF(dropped[i].op);
     }
-    PyMem_RawFree(dropped);
+    table_free(dropped, n_dropped * sizeof *dropped);
     for (size_t i = 0; i < codes.capacity; i++)
         Py_XDECREF((PyObject *)codes.entries[i].key);
     map_clear(&codes);
@@ -125,7 +127,7 @@ static void remember(const Entry *entry)
 {
     if (2 * n_entries >= capacity) {
         size_t old_capacity = capacity, new_capacity = capacity ? 2 * capacity : 64;
-        Entry *old = entries, *grown = PyMem_RawCalloc(new_capacity, sizeof *grown);
+        Entry *old = entries, *grown = table_new(new_capacity * sizeof *grown);
         if (!grown)
             return;
         entries = grown;
@@ -133,7 +135,7 @@ static void remember(const Entry *entry)
         for (size_t i = 0; i < old_capacity; i++)
             if (old[i].code)
                 *entry_slot(&old[i]) = old[i];
-        PyMem_RawFree(old);
+        table_free(old, old_capacity * sizeof *old);
     }
     Entry *slot = entry_slot(entry);
     if (slot->code) /* another thread asked at the same time */

@@ -16,8 +16,8 @@ int trace_resize(Py_ssize_t wanted)
 {
     if (wanted == capacity)
         return 0;
-    PyMem_RawFree(events);
-    events = wanted > 0 ? PyMem_RawMalloc(wanted * sizeof *events) : NULL;
+    table_free(events, capacity * sizeof *events);
+    events = wanted > 0 ? table_new(wanted * sizeof *events) : NULL;
     tracing = events != NULL;
     capacity = tracing ? wanted : 0;
     n_events = n_dropped = 0;

@@ -42,7 +42,18 @@ Route watch_begin(Call *call)
     }
     call->outer = thread->enclosing;
     thread->enclosing.state = call->hook->role & IS_STEP ? DEVICE_STEP : DEVICE_OP;
+    if (call->site >= 0)
+        thread->enclosing.holder = holder_of_site(call->site);
     return WATCHED;
+}
+
+/* CuPy's OutOfMemoryError is a MemoryError too, but a plain one is about the host. */
+static void note_if_out_of_memory(PyObject *error_type, int site)
+{
+    if (!PyErr_GivenExceptionMatches(error_type, PyExc_MemoryError))
+        return;
+    bool is_cupys = strstr(PyExceptionClass_Name(error_type), "OutOfMemoryError") != NULL;
+    ledger_note_failure(is_cupys ? &device_ledger : &host_ledger, holder_of_site(site));
 }
 
 bool watch_end(Call *call, PyObject *result)
@@ -51,6 +62,8 @@ bool watch_end(Call *call, PyObject *result)
     PyObject *type, *value, *traceback;
     callback_begin(thread);
     PyErr_Fetch(&type, &value, &traceback);
+    if (type && call->site >= 0 && call->generation == recording.generation)
+        note_if_out_of_memory(type, call->site);
     PyObject *was_op = PyObject_CallMethod(call->token, "end", "OO", result ? result : Py_None,
                                            result ? Py_False : Py_True);
     Py_DECREF(call->token);

@@ -1,19 +1,25 @@
-"""The peaks, the bytes of each Apply, the temporaries, and where float64 comes in."""
+"""The peaks and who holds them, each Apply's bytes, temporaries, page faults and float64."""
 
 from collections.abc import Iterator
 
-from ...analysis import precision, temporaries
+from ...analysis import faults, precision, temporaries
 from ...analysis.tables import time_of
 from ...model import ProfileRecord
 from .. import apply_details, units
 from ..context import BRIEF_ROWS, MATTERS, Context, for_each_run
-from ..document import Heading, Row, Section, Table, tabled
+from ..document import Heading, Row, Section, Sentence, Table, tabled
 
 _APPLY_ROWS, _OTHER_ROWS = 12, 8
+_FEW_FAULTS = 100  # Any op's first call may have this many, as NumPy's own code is paged in.
+_UNPLACED = {
+    "cpu": "(made outside your code)",
+    "gpu": "(an op's scratch space, or made before the profile)",
+}
 
 
 def has_data(record: ProfileRecord) -> bool:
-    return bool(record.totals.peak_host_bytes) or any(apply.bytes for apply in record.applies)
+    has_peak = record.totals.peak_host_bytes or record.totals.peak_device_bytes
+    return bool(has_peak) or any(apply.bytes for apply in record.applies)
 
 
 @for_each_run
@@ -21,8 +27,13 @@ def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
     in_full = context.is_requested("memory")
     if in_full:
         yield _peaks(context, record)
+    if in_full or record.out_of_memory:
+        yield _holders(context, record, "cpu", in_full)
+        yield _holders(context, record, "gpu", in_full)
+    if in_full:
         yield _bytes(context, record)
         yield _temporaries(context, record)
+        yield _page_faults(context, record)
     if in_full or not context.runs.are_both_measured:
         yield _promotions(context, record, in_full)
 
@@ -41,6 +52,48 @@ def _peaks(context: Context, record: ProfileRecord) -> Section:
         if nbytes
     ]
     return tabled("Peak memory", Table("reached at", rows, one_line=True))
+
+
+def _holders(context: Context, record: ProfileRecord, device: str, in_full: bool) -> Section:
+    failure = record.out_of_memory
+    failure = failure if failure and failure.device == device else None
+    holders = [each for each in record.peak_holders if each.device == device]
+    shown, rest = context.cut(holders if in_full or failure else [], _OTHER_ROWS)
+    total = sum(holder.bytes for holder in holders)
+    rows = []
+    for holder in shown:
+        cells = {
+            "size": units.size(holder.bytes),
+            "share": f"{units.percent(holder.bytes, total):.0f}%",
+            "arrays": f"{holder.arrays:,}" if holder.file else "",
+            "where": context.where(holder) if holder.file else "",
+        }
+        rows.append(Row(cells, holder.source if holder.file else _UNPLACED[device]))
+    side = "host" if device == "cpu" else "device"
+    more = units.more(len(rest), "line", units.size(sum(holder.bytes for holder in rest)))
+    heading = Heading(f"Alive at the peak on the {side}", ", by the line that made it")
+    section = tabled(heading, Table("made by", rows, one_line=True), more)
+    if failure:
+        place = f" at {context.where(failure)}  {failure.source}" if failure.file else ""
+        section.parts.insert(0, Sentence(f"The {side} ran out of memory{place}".rstrip(), "alarm"))
+        section.kind = "problem"
+    return section
+
+
+def _page_faults(context: Context, record: ProfileRecord) -> Section:
+    lines = [line for line in faults.by_line(record) if context.matching(line.applies)]
+    shown, rest = context.cut([x for x in lines if x.page_faults >= _FEW_FAULTS], _OTHER_ROWS)
+    rows = []
+    for line in shown:
+        cells = {
+            "faults": f"{line.page_faults:,}",
+            "fresh memory": units.size(sum(apply.fresh_bytes for apply in line.applies)),
+            "system time": units.seconds(line.time_s),
+            "where": context.where(line.applies[0]),
+        }
+        rows.append(Row(cells, max((apply.source for apply in line.applies), key=len)))
+    heading = Heading("Page faults", ", with the time to free the arrays")
+    return tabled(heading, Table("expression", rows, one_line=True), units.more(len(rest), "line"))
 
 
 def _bytes(context: Context, record: ProfileRecord) -> Section:
