@@ -51,7 +51,13 @@ def _elides_temporaries(np: Any) -> bool:
         addresses.append(array.__array_interface__["data"])
         return array
 
-    return bool((temporary() + x).__array_interface__["data"] == addresses[0])
+    result = temporary() + x
+    is_elided = bool(result.__array_interface__["data"] == addresses[0])
+    # Freeing a large block makes glibc keep more of its heap from then on, which would hide page
+    # faults that the program has without us. Shrinking the block first does not.
+    for array in x, result:
+        array.resize(1, refcheck=False)
+    return is_elided
 
 
 def check(
