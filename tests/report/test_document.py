@@ -77,6 +77,7 @@ def as_read(result, form, folder):
     text = path.read_text(encoding="utf-8")
     markup = MarkdownIt("commonmark").enable("table").render(text) if form == "md" else text
     markup = re.sub(r"<(script|style)\b.*?</\1>", "", markup, flags=re.DOTALL)
+    markup = re.sub(r"</?button[^>]*>", "", markup)  # A link in a sentence adds no space.
     return words(html.unescape(re.sub(r"<[^>]*>", " ", markup))).replace("→", "->")
 
 

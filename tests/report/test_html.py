@@ -80,7 +80,7 @@ def test_a_file_that_changed_or_went_is_not_shown(real, page, tmp_path, new):
 
 def test_shades_follow_the_share_of_the_time(page):
     text = page(profile(*(apply("add", s, line=n) for n, s in enumerate([0.5, 1.5, 5, 93], 1))))
-    assert re.findall(r'<span class="shade(\d)"', text) == ["1", "2", "4", "6"]
+    assert re.findall(r'<span class="shade(\d)" data-entry', text) == ["1", "2", "4", "6"]
 
 
 def test_the_tables_nest_and_add_up(page):
@@ -122,7 +122,7 @@ def test_a_dot_at_the_machines_best_lies_on_the_roofs_corner(page):
     )
     text = page(gpuprof.Profile(run))
     corner = re.search(r'<polyline class="roof" points="\S+ (\S+) ', text)[1]
-    assert ",".join(re.search(r'<circle cx="(\S+)" cy="(\S+)"', text).groups()) == corner
+    assert ",".join(re.search(r'<circle cx="(\S+)%" cy="(\S+)%"', text).groups()) == corner
 
 
 def test_memory_is_plotted_against_its_axes(page):
@@ -132,8 +132,8 @@ def test_memory_is_plotted_against_its_axes(page):
         for time_s, nbytes in [(1.0, 4000), (2.0, 1000)]
     ]
     text = page(gpuprof.Profile(run))
-    x = re.search(r'<text x="([\d.]+)"[^>]*>1 s<', text)[1]
-    y = re.search(r',([\d.]+)H\d+"/>\s*<text[^>]*>4 kB<', text)[1]
+    x = re.search(r'<text x="([\d.]+)%"[^>]*>1 s<', text)[1]
+    y = re.search(r' y="([\d.]+)%"[^>]*>4 kB<', text)[1]
     assert f" {x},{y} " in re.search(r'class="area cpu" points="(.*?)"', text)[1]
     assert "area gpu" not in text
 
@@ -145,7 +145,16 @@ def test_the_graph_links_costly_ops_through_a_long_chain_of_cheap_ones(page):
     chain[0].producers = (chain[-1].id,)  # a loop's next step
     chain[0].time_s = chain[1].time_s = chain[-1].time_s = 1.0
     text = page(profile(*chain), rows=3)
-    assert sorted(re.findall(r'<path class="(edge.*?)"', text)) == ["edge", "edge dashed"]
+    assert sorted(re.findall(r'<i class="(edge.*?)"', text)) == ["edge", "edge indirect"]
+
+
+def test_links_of_two_producers_share_no_stretch_of_a_lane(page):
+    first, second, third, fourth = (apply("add", 1.0, line=n) for n in range(1, 5))
+    second.producers, third.producers, fourth.producers = (first.id,), (second.id,), (second.id,)
+    third.producers += (first.id,)
+    text = page(profile(first, second, third, fourth))
+    links = re.findall(r"grid-row: (\d) / (\d); --lane: (\d)", text)
+    assert sorted(links) == [("1", "2", "1"), ("1", "3", "1"), ("2", "3", "2"), ("2", "4", "2")]
 
 
 def test_users_text_is_never_markup_and_nothing_is_fetched(page):

@@ -11,7 +11,7 @@ from ... import layout, units
 from ...context import Context
 from ...document import Code, Document, Property, Table
 from ...rows import build_rows
-from . import dataflow, explorer, opening, plots, source
+from . import changes, dataflow, explorer, links, opening, plots, source
 
 _FRAME = (
     '<iframe title="gpuprof report" sandbox="allow-scripts" srcdoc="{}" style="width: 100%; '
@@ -21,7 +21,8 @@ _FRAME = (
 # The templates are compiled at import, before a profiled program can shadow the modules it takes.
 _FOLDER = Path(__file__).parent
 _STYLE = Markup((_FOLDER / "page.css").read_text(encoding="utf-8"))
-_SCRIPT = Markup((_FOLDER / "page.js").read_text(encoding="utf-8"))
+_SCRIPT_FILES = ("page.js", "table.js", "roofline.js")
+_SCRIPT = Markup("".join((_FOLDER / name).read_text(encoding="utf-8") for name in _SCRIPT_FILES))
 _SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.FileSystemLoader(_FOLDER),
@@ -32,6 +33,7 @@ _ENVIRONMENT = jinja2.Environment(
 )
 _ENVIRONMENT.filters.update(seconds=units.seconds, plain=layout.plain, printable=layout.printable)
 _ENVIRONMENT.filters["shorten"] = lambda text, width: layout.shorten(layout.printable(text), width)
+_ENVIRONMENT.filters["blocks"] = changes.blocks
 _ENVIRONMENT.tests.update(
     table=lambda part: isinstance(part, Table),
     code=lambda part: isinstance(part, Code),
@@ -47,7 +49,7 @@ def render(document: Document, context: Context) -> str:
     measured = list(context.runs.measured.items())
     headed = [section for section in document.sections if section.heading]
     return _PAGE.render(
-        parts=_PARTS.module,
+        parts=_PARTS.make_module({"links": links.Links(rows, context)}),
         head=opening.head(document, context.runs),
         advice=[section for section in headed if section.kind == "advice"],
         sections=[section for section in headed if section.kind in ("detail", "problem")],

@@ -1,6 +1,9 @@
-"""The dataflow between the costliest Applies, laid out from left to right."""
+"""The dataflow between the costliest Applies.
 
-import statistics
+Each Apply has a row below those of its inputs, and the links run in lanes beside the rows. So the
+graph is never wider than the window, however long its chains are.
+"""
+
 from typing import NamedTuple
 
 from ....analysis import graph
@@ -12,12 +15,9 @@ from . import source
 from .explorer import ApplyRow, ranks
 
 _BOXES = 20
-_WIDTH, _HEIGHT, _COLUMN, _ROW, _MARGIN = 164, 54, 196, 70, 4
 
 
 class Box(NamedTuple):
-    x: int
-    y: int
     rank: int  # of its row in the table
     apply: Apply
     where: str
@@ -26,18 +26,17 @@ class Box(NamedTuple):
 
 
 class Edge(NamedTuple):
-    path: str
+    producer: int  # an index into the boxes
+    consumer: int
+    lane: int  # Lane 1 is the nearest to the boxes.
     is_direct: bool
 
 
 class Drawing(NamedTuple):
     run: str
-    width: int
-    height: int
     boxes: list[Box]
     edges: list[Edge]
     summary: str
-    box_size: tuple[int, int] = (_WIDTH, _HEIGHT)
 
 
 def draw(name: str, run: ProfileRecord, rows: list[ApplyRow], context: Context) -> Drawing | None:
@@ -48,30 +47,22 @@ def draw(name: str, run: ProfileRecord, rows: list[ApplyRow], context: Context) 
         return None
     nodes = {node.apply.id: node for root in graph.trees(run.applies) for _, node in root.walk()}
     inputs = _inputs(nodes, {apply.id for apply in kept})
-    places = _places(inputs)
+    in_order = [nodes[id_].apply for id_ in inputs]
     boxes = [
         Box(
-            *places[apply.id],
             rank=rank_of[id(apply)],
             apply=apply,
             where=context.where(apply),
             total_s=nodes[apply.id].cumulative_s,
             shade=source.shade(apply.time_s / whole_s),
         )
-        for apply in kept
-    ]
-    edges = [
-        Edge(_curve(places[producer], places[consumer]), is_direct)
-        for consumer, producers in inputs.items()
-        for producer, is_direct in producers.items()
+        for apply in in_order
     ]
     summary = (
         f"The costliest {len(kept)} of {units.count(len(run.applies), 'Apply')}, with "
         f"{units.percent(time_of(kept), whole_s):.0f}% of their time."
     )
-    width = max(box.x for box in boxes) + _WIDTH + _MARGIN
-    height = max(box.y for box in boxes) + _ROW
-    return Drawing(name, width, height, boxes, edges, summary)
+    return Drawing(name, boxes, _edges(inputs), summary)
 
 
 def _inputs(nodes: dict[int, graph.Node], kept: set[int]) -> dict[int, dict[int, bool]]:
@@ -102,34 +93,19 @@ def _inputs(nodes: dict[int, graph.Node], kept: set[int]) -> dict[int, dict[int,
     return found
 
 
-def _places(inputs: dict[int, dict[int, bool]]) -> dict[int, tuple[int, int]]:
-    """Put each box to the right of its inputs, and as nearly level with them as there is room."""
-    cells: dict[int, tuple[int, int]] = {}
-    taken: set[tuple[int, int]] = set()
-    feeding = {producer for producers in inputs.values() for producer in producers}
-    alone = [id_ for id_, producers in inputs.items() if not producers and id_ not in feeding]
-    for id_, producers in inputs.items():
-        if id_ in alone:
-            continue
-        column = max((cells[each][0] + 1 for each in producers), default=0)
-        level = statistics.median_low([cells[each][1] for each in producers] or [0])
-        free = (row for row in range(len(inputs)) if (column, row) not in taken)
-        cells[id_] = column, min((abs(row - level), row) for row in free)[1]
-        taken.add(cells[id_])
-    below = max((row + 1 for _, row in taken), default=0)
-    cells |= {id_: (index % 6, below + index // 6) for index, id_ in enumerate(alone)}
-    return {id_: (_MARGIN + c * _COLUMN, _MARGIN + r * _ROW) for id_, (c, r) in cells.items()}
-
-
-def _curve(start: tuple[int, int], end: tuple[int, int]) -> str:
-    """A long link runs in the gap between two rows, so that it passes behind no box."""
-    x0, y0, x1, y1 = start[0] + _WIDTH, start[1] + _HEIGHT // 2, end[0], end[1] + _HEIGHT // 2
-    gap = _COLUMN - _WIDTH
-
-    def bend(x: int, y: int, to_y: int) -> str:
-        return f"C{x + gap // 2},{y} {x + gap // 3},{to_y} {x + gap},{to_y}"
-
-    if x1 - x0 <= gap:
-        return f"M{x0},{y0} {bend(x0, y0, y1)}"
-    lane = y0 + (_ROW // 2 if y1 >= y0 else -_ROW // 2)
-    return f"M{x0},{y0} {bend(x0, y0, lane)} H{x1 - gap} {bend(x1 - gap, lane, y1)}"
+def _edges(inputs: dict[int, dict[int, bool]]) -> list[Edge]:
+    """Links from one producer share a lane. The shortest get the lanes nearest to the boxes."""
+    index_of = {id_: index for index, id_ in enumerate(inputs)}
+    consumers: dict[int, dict[int, bool]] = {}
+    for consumer, producers in inputs.items():
+        for producer, is_direct in producers.items():
+            consumers.setdefault(index_of[producer], {})[index_of[consumer]] = is_direct
+    taken: set[tuple[int, int]] = set()  # A pair is a lane, and the gap below a box.
+    edges = []
+    for producer, ends in sorted(consumers.items(), key=lambda item: max(item[1]) - item[0]):
+        gaps, lane = range(producer, max(ends)), 1
+        while any((lane, gap) in taken for gap in gaps):
+            lane += 1
+        taken.update((lane, gap) for gap in gaps)
+        edges += [Edge(producer, end, lane, is_direct) for end, is_direct in ends.items()]
+    return edges

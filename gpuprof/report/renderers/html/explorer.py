@@ -13,7 +13,7 @@ from ...rows import RowData, build_rows
 from ...runs import Runs
 
 ApplyRow = RowData[Apply]
-Cell = tuple[float, str]  # what it sorts by, and what it shows
+Cell = tuple[float | None, str]  # what it sorts by, which is None if it is empty, and its text
 
 
 def ranks(rows: Sequence[ApplyRow]) -> dict[int, int]:
@@ -34,6 +34,8 @@ def data(rows: list[ApplyRow], context: Context) -> dict[str, Any]:
     for row in ops:
         children[row.example.op_class, None].append(row.rank)
 
+    related = _fallbacks_and_transfers(rows, runs)
+
     def figures(name: str, row: ApplyRow) -> dict[str, Any]:
         return {"name": printable(name), "share": round(row.share, 6), "cells": _cells(row, runs)}
 
@@ -50,6 +52,7 @@ def data(rows: list[ApplyRow], context: Context) -> dict[str, Any]:
             "function": printable(apply.function),
             "tag": _tag(row, runs),
             "details": [printable(text) for text in _details(row, context) if text],
+            "related": related.get(row.rank, []),
         }
 
     sort = "per call" if options.sort == "per-call" else options.sort
@@ -63,6 +66,18 @@ def data(rows: list[ApplyRow], context: Context) -> dict[str, Any]:
     }
 
 
+def _fallbacks_and_transfers(rows: list[ApplyRow], runs: Runs) -> dict[int, list[int]]:
+    """Map each fallback's rank to those of the transfers that it caused, and theirs to its."""
+    rank_of = ranks(rows)
+    related: dict[int, set[int]] = collections.defaultdict(set)
+    for fallback, transfers in comparison.fallbacks(runs.records[-1]):
+        for transfer in transfers:
+            if id(fallback) in rank_of and id(transfer) in rank_of:
+                related[rank_of[id(fallback)]].add(rank_of[id(transfer)])
+                related[rank_of[id(transfer)]].add(rank_of[id(fallback)])
+    return {rank: sorted(others) for rank, others in related.items()}
+
+
 def _time(time_s: float) -> Cell:
     return round(time_s, 10), units.seconds(time_s)
 
@@ -70,13 +85,13 @@ def _time(time_s: float) -> Cell:
 def _cells(row: ApplyRow, runs: Runs) -> list[Cell]:
     if len(row.sides) == 1:
         share = round(row.share, 9), f"{100 * row.share:.1f}"
-        cells = [share, _time(row.times_s[0]), _time(row.per_call_s)]
+        cells: list[Cell] = [share, _time(row.times_s[0]), _time(row.per_call_s)]
     else:
         sides = zip(row.times_s, row.sides, strict=True)
-        cells = [_time(time_s) if side else (-1, "-") for time_s, side in sides]
+        cells = [_time(time_s) if side else (None, "-") for time_s, side in sides]
     if runs.has_speed_up:
         ratio = runs.speed_up(row)
-        cells.append((-1, "-") if ratio is None else (ratio, units.ratio(ratio)))
+        cells.append((None, "-") if ratio is None else (ratio, units.ratio(ratio)))
     return [*cells, (max(row.calls), row.calls_cell()), (row.bytes, units.size(row.bytes))]
 
 

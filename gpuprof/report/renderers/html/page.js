@@ -18,220 +18,59 @@ one("#theme").addEventListener("click", () => {
   style.colorScheme = (style.colorScheme || system) === "dark" ? "light" : "dark";
 });
 
-// Only the rows in view are built, a page at a time, so the size of the profile hardly matters.
-const PAGE = 100;
-const FIRST_CHILDREN = 5;
-const byName = new Intl.Collator("en", { numeric: true }).compare;
-const view = {
-  level: "classes",
-  sort: data.sort, // a column's index, "name", or null for the costliest first
-  ascending: data.sort === "name",
-  filter: "",
-  open: new Set(),
-  limits: new Map(), // how many children of a row are shown; the top level's key is null
-  chosen: null,
-};
-const actions = new WeakMap();
-
-for (const [parents, children] of [[data.classes, data.ops], [data.ops, data.applies]]) {
-  for (const parent of parents) {
-    parent.children = parent.children.map((index) => children[index]);
-    for (const child of parent.children) child.parent = parent;
+// In sentences, a number stays on the same line as its unit.
+for (const sentence of all("summary, .opening p, .opening li")) {
+  for (const text of [...sentence.childNodes].filter((node) => node instanceof Text)) {
+    text.data = text.data.replace(/(?<=\d) (?=([num]?s|[kMGT]?B)\b)/g, "\u00a0");
   }
 }
 
-function sorted(rows) {
-  const weight = (row) => (view.sort === null ? row.share : row.cells[view.sort][0]);
-  const ascending = view.sort === "name"
-    ? (a, b) => byName(a.where ?? a.name, b.where ?? b.name)
-    : (a, b) => weight(a) - weight(b);
-  return [...rows].sort(view.ascending ? ascending : (a, b) => ascending(b, a));
-}
-
-function topRows() {
-  if (!view.filter) return data[view.level];
-  return data.applies.filter((row) => {
-    row.words ??= [row.name, row.parent.parent.name, row.where, row.source, row.function, row.tag]
-      .join("\n").toLowerCase();
-    return row.words.includes(view.filter);
+// The Clipboard API is denied to a notebook's frame, where this older command still works.
+for (const button of all(".copy")) {
+  button.addEventListener("click", () => {
+    const code = button.previousElementSibling;
+    const put = (event) => {
+      const lines = [...code.children].map((line) => line.textContent);
+      event.clipboardData.setData("text/plain", lines.join("\n"));
+      event.preventDefault();
+    };
+    getSelection().selectAllChildren(code);
+    document.addEventListener("copy", put);
+    const isCopied = document.execCommand("copy");
+    document.removeEventListener("copy", put);
+    if (isCopied) getSelection().removeAllRanges();
+    button.textContent = isCopied ? "Copied" : "Press Ctrl+C";
+    setTimeout(() => (button.textContent = "Copy"), 2000);
   });
 }
 
-const limitOf = (parent) =>
-  view.limits.get(parent) ?? data.rows ?? (parent ? FIRST_CHILDREN : PAGE);
-
-function label(row) {
-  if (row.children) return [element("b", "", row.name), element("span", "note", row.children.length)];
-  const tag = row.tag ? [element("span", `tag ${row.tag}`, row.tag)] : [];
-  const isUnderItsOp = view.level !== "applies" && !view.filter;
-  const name = isUnderItsOp ? [] : [element("b", "", row.name)];
-  return [...name, element("span", "note", row.where), ...tag, element("code", "", row.source)];
+// A list of buttons is one Tab stop, and the arrow keys move within it.
+function makeTabStop(list, chosen) {
+  for (const button of list.querySelectorAll("button")) button.tabIndex = button === chosen ? 0 : -1;
 }
 
-function addRow(depth, button, cells, action) {
-  const line = element("tr", "", element("td", "", button), ...cells);
-  line.style.setProperty("--depth", depth);
-  actions.set(line, action);
-  one("#table tbody").append(line);
-  return line;
-}
-
-function addRows(rows, parent, depth) {
-  const limit = rows.length === limitOf(parent) + 1 && !data.rows ? rows.length : limitOf(parent);
-  for (const row of sorted(rows).slice(0, limit)) {
-    const button = element("button", "", ...label(row));
-    const cells = row.cells.map(([, text]) => element("td", "figure", text));
-    const toggle = () => view.open.delete(row) || view.open.add(row);
-    const line = addRow(depth, button, cells, row.children ? toggle : () => choose(row, true));
-    line.style.setProperty("--share", row.share);
-    line.classList.toggle("chosen", row === view.chosen);
-    if (!row.children) continue;
-    button.setAttribute("aria-expanded", view.open.has(row));
-    if (view.open.has(row)) addRows(row.children, row, depth + 1);
-  }
-  if (rows.length > limit) {
-    const button = element("button", "more", `${rows.length - limit} more`);
-    const cells = data.columns.map(() => element("td"));
-    addRow(depth, button, cells, () => view.limits.set(parent, limit + PAGE));
-  }
-}
-
-function draw() {
-  const body = one("#table tbody");
-  const rows = topRows();
-  body.replaceChildren();
-  addRows(rows, null, 0);
-  if (!rows.length) body.append(element("tr", "", element("td", "note", "No Apply matches.")));
-  for (const button of all("[data-level]")) {
-    const level = view.filter ? "applies" : view.level;
-    button.setAttribute("aria-pressed", button.dataset.level === level);
-  }
-  all("#table th").forEach((header, index) => {
-    if (view.sort !== (index ? index - 1 : "name")) header.removeAttribute("aria-sort");
-    else header.setAttribute("aria-sort", view.ascending ? "ascending" : "descending");
-  });
-}
-
-// Not scrollIntoView, which would move the page too, and a notebook around it.
-function centre(target) {
-  const pane = target.closest(".scroll");
-  // Lines out of view have only a guessed height, until they are told to show.
-  const lines = target.closest(".lines");
-  for (const each of [lines?.previousElementSibling, lines]) {
-    if (each) each.style.contentVisibility = "visible";
-  }
-  const [inner, outer] = [target.getBoundingClientRect(), pane.getBoundingClientRect()];
-  if (inner.top < outer.top + 40 || inner.bottom > outer.bottom - 20) {
-    pane.scrollTop += inner.top - outer.top - outer.height / 2;
-  }
-}
-
-function choose(row, showSource) {
-  view.chosen = row;
-  for (const each of all("[data-entry].chosen")) each.classList.remove("chosen");
-  for (const each of all(`[data-entry~="${row.number}"]`)) each.classList.add("chosen");
-  const figures = row.cells.map(([, text], index) => `${data.columns[index]} ${text}`);
-  one("#selected").replaceChildren(
-    element("p", "", element("b", "", row.name), element("code", "", row.source),
-      element("span", "note", `${row.where} in ${row.function}`)),
-    element("p", "note", (row.details.length ? row.details : figures).join(" \u00b7 ")),
-  );
-  const piece = one("#source .chosen");
-  if (piece && showSource) centre(piece);
-}
-
-// Bring an Apply into the table. One far down a long list is found through the filter.
-function reveal(row) {
-  const ranks = [];
-  for (let each = row; ; each = each.parent) {
-    const isTop = data[view.level].includes(each);
-    const siblings = isTop ? data[view.level] : each.parent.children;
-    ranks.push([isTop ? null : each.parent, sorted(siblings).indexOf(each) + 1]);
-    if (isTop) break;
-  }
-  const isFar = ranks.some(([, rank]) => rank > 3 * PAGE);
-  view.filter = (one("#filter").value = isFar ? row.where : "").toLowerCase();
-  for (const [parent, rank] of isFar ? [] : ranks) {
-    if (parent) view.open.add(parent);
-    view.limits.set(parent, Math.max(limitOf(parent), rank));
-  }
-  draw();
-  if (one("#table .chosen")) centre(one("#table .chosen"));
-}
-
-function activate(line) {
-  const index = line.sectionRowIndex;
-  actions.get(line)?.();
-  draw();
-  one("#table tbody").rows[index]?.querySelector("button")?.focus({ preventScroll: true });
-}
-
-function onTableKey(event) {
-  const line = event.target.closest("tr");
-  const expanded = event.target.getAttribute("aria-expanded");
-  const lines = line.parentNode.rows;
-  const next = {
-    ArrowDown: line.nextSibling,
-    ArrowUp: line.previousSibling,
-    Home: lines[0],
-    End: lines[lines.length - 1],
-  }[event.key];
-  if (next) next.querySelector("button").focus();
-  else if (expanded && event.key === (expanded === "true" ? "ArrowLeft" : "ArrowRight")) activate(line);
-  else return;
-  event.preventDefault();
-}
-
-function onEntry(event) {
-  const target = event.target.closest("[data-entry]");
-  if (!target || (event.key && event.key !== "Enter" && event.key !== " ")) return;
-  event.preventDefault();
-  // Several ops may share a position: each click takes the next.
-  const rows = target.dataset.entry.split(" ").map((number) => data.applies[number]);
-  const row = rows[(rows.indexOf(view.chosen) + 1) % rows.length];
-  const isInSource = Boolean(target.closest("#source"));
-  choose(row, !isInSource);
-  reveal(row);
-  if (isInSource) return;
-  one(".panes").scrollIntoView({ block: "nearest" });
-  one("#table .chosen button")?.focus({ preventScroll: true });
-}
-
-function start() {
-  ["name", ...data.columns].forEach((title, index) => {
-    const button = element("button", "", title);
-    const sort = index ? index - 1 : "name";
-    button.addEventListener("click", () => {
-      view.ascending = view.sort === sort ? !view.ascending : sort === "name";
-      view.sort = sort;
-      draw();
-    });
-    one("#table thead tr").append(element("th", index ? "figure" : "", button));
-  });
-  for (const button of all("[data-level]")) {
-    button.addEventListener("click", () => {
-      view.level = button.dataset.level;
-      view.filter = one("#filter").value = "";
-      draw();
-    });
-  }
-  one("#filter").addEventListener("input", (event) => {
-    view.filter = event.target.value.trim().toLowerCase();
-    draw();
-  });
-  one("#table tbody").addEventListener("click", (event) => activate(event.target.closest("tr")));
-  one("#table tbody").addEventListener("keydown", onTableKey);
-  one("main").addEventListener("click", onEntry);
-  one("main").addEventListener("keydown", onEntry);
-  document.addEventListener("keydown", (event) => {
-    if (event.key !== "/" || event.target === one("#filter")) return;
+for (const list of all(".one-stop")) {
+  makeTabStop(list, list.querySelector("button"));
+  list.addEventListener("focusin", (event) => makeTabStop(list, event.target));
+  list.addEventListener("keydown", (event) => {
+    const buttons = [...list.querySelectorAll("button")];
+    const at = buttons.indexOf(event.target);
+    const next = { ArrowDown: at + 1, ArrowUp: at - 1, Home: 0, End: buttons.length - 1 }[event.key];
+    if (next === undefined) return;
     event.preventDefault();
-    one("#filter").focus();
+    buttons[next]?.focus();
   });
-  const costliest = data.applies.find((row) => row.tag !== "not counted");
-  if (!costliest) return draw();
-  choose(costliest, true);
-  reveal(costliest);
 }
 
-if (one("#table")) start();
+// How wide a table must be depends on its text and on the reader's fonts, so it is measured.
+function stackWideTables() {
+  const tables = all(".plain");
+  for (const table of tables) table.classList.remove("stacked");
+  const tooWide = tables.filter((table) => table.offsetWidth > table.parentNode.clientWidth);
+  for (const table of tooWide) table.classList.add("stacked");
+}
+
+addEventListener("resize", stackWideTables);
+addEventListener("toggle", stackWideTables, true);
+stackWideTables();
+

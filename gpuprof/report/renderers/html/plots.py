@@ -1,4 +1,8 @@
-"""The roofline and memory plots, in the coordinates of their SVG."""
+"""The roofline and memory plots.
+
+Places are percentages of the plot's width and height, so that a plot fits any window while its
+text keeps its size.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -13,15 +17,8 @@ from ...layout import printable
 from .explorer import ApplyRow, ranks
 
 _DOTS = 150
-
-
-class PlotArea(NamedTuple):
-    width: int = 600
-    height: int = 300
-    left: int = 84
-    right: int = 584
-    top: int = 14
-    bottom: int = 256
+_ACROSS, _UP = (0, 100), (100, 0)
+_MOST_STEPS = 5  # between an axis's ticks. With more, their labels would touch on a phone.
 
 
 class PlotAxis(NamedTuple):
@@ -38,9 +35,10 @@ class Curve(NamedTuple):
 class Dot(NamedTuple):
     x: float
     y: float
-    radius: float
+    share: float  # of the run's time in Applies
     rank: int  # of its row in the table
     label: str
+    tooltip: str
 
 
 @dataclass
@@ -52,15 +50,10 @@ class Plot:
     note: str
     curves: list[Curve] = field(default_factory=list)
     dots: list[Dot] = field(default_factory=list)
-    area: PlotArea = field(default_factory=PlotArea)
 
     def add_curve(self, name: str, style: str, points: list[tuple[float, float]]) -> None:
         text = " ".join(f"{self.x.place(x)},{self.y.place(y)}" for x, y in points)
         self.curves.append(Curve(name, text, style))
-
-
-_AREA = PlotArea()
-_ACROSS, _UP = (_AREA.left, _AREA.right), (_AREA.bottom, _AREA.top)
 
 
 def _tick(text: str) -> str:
@@ -75,18 +68,20 @@ def _log_axis(
     low, high = math.floor(math.log10(min(values) / 1.2)), math.ceil(math.log10(max(values) * 1.2))
 
     def place(value: float) -> float:
-        return round(ends[0] + (math.log10(value) - low) / (high - low) * (ends[1] - ends[0]), 1)
+        return round(ends[0] + (math.log10(value) - low) / (high - low) * (ends[1] - ends[0]), 2)
 
-    powers = range(low, high + 1, (high - low) // 8 + 1)
+    powers = range(low, high + 1, math.ceil((high - low) / _MOST_STEPS))
     return PlotAxis(place, [(place(10.0**power), _tick(label(10.0**power))) for power in powers])
 
 
 def _linear_axis(most: float, ends: tuple[int, int], label: Callable[[float], str]) -> PlotAxis:
-    power = 10.0 ** math.floor(math.log10(most / 5))
-    step = next(power * factor for factor in (1, 2, 5, 10) if most / (power * factor) <= 6)
+    power = 10.0 ** math.floor(math.log10(most / _MOST_STEPS))
+    step = next(
+        power * factor for factor in (1, 2, 5, 10) if most / (power * factor) <= _MOST_STEPS
+    )
 
     def place(value: float) -> float:
-        return round(ends[0] + value / most * (ends[1] - ends[0]), 1)
+        return round(ends[0] + value / most * (ends[1] - ends[0]), 2)
 
     values = [step * index for index in range(int(most / step) + 1)]
     return PlotAxis(place, [(place(value), _tick(label(value))) for value in values])
@@ -117,7 +112,8 @@ def rooflines(
         up = [flops for *_, flops in shown] + [top for *_, top, _ in roofs]
         least, most = min(across) / 1.2, max(across) * 1.2
         which = f"The costliest {_DOTS} of {len(found)} Applies" if found[_DOTS:] else "Each Apply"
-        note = f"{which} with a FLOP count. A dot's area grows with its time. "
+        note = f"{which} with a FLOP count. A dot grows with its time, and dots that would touch "
+        note += "are drawn as one. "
         if not roofs:
             note += "The profile holds no ceilings: gpuprof doctor measures them."
         elif max(flops for *_, flops in shown) > 2 * max(top for *_, top, _ in roofs):
@@ -135,11 +131,12 @@ def rooflines(
         for label, style, top, slope in roofs:
             plot.add_curve(label, style, [(least, least * slope), (top / slope, top), (most, top)])
         for apply, intensity, flops in shown:
-            label = f"{apply.op} at {context.where(apply)}: {units.seconds(apply.time_s)}, "
-            label += f"{units.flop_rate(flops)}, {intensity:.3g} FLOPs per byte"
-            radius = round(math.sqrt(6 + 600 * apply.time_s / whole_s), 1)
+            label = printable(f"{apply.op} at {context.where(apply)}")
+            tooltip = f"{label}: {units.seconds(apply.time_s)}, {units.flop_rate(flops)}, "
+            tooltip += f"{intensity:.3g} FLOPs per byte"
             place = plot.x.place(intensity), plot.y.place(flops)
-            plot.dots.append(Dot(*place, radius, rank_of[id(apply)], printable(label)))
+            share = round(apply.time_s / whole_s, 6)
+            plot.dots.append(Dot(*place, share, rank_of[id(apply)], label, tooltip))
         yield plot
 
 

@@ -33,6 +33,11 @@ class SourceLine(NamedTuple):
     outside: str
     pieces: list[Piece]
 
+    @property
+    def indent(self) -> int:
+        start = self.pieces[0].text if self.pieces else ""
+        return len(start) - len(start.lstrip())
+
 
 class Listing(NamedTuple):
     name: str
