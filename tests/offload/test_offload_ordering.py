@@ -35,28 +35,6 @@ def with_both_zeros():
 
 
 @pytest.fixture
-def radix_sort(cp, monkeypatch):
-    """Has the emulator sort a vector of float32 or float64 by its bits, as Thrust does."""
-    if not hostcuda.installed():
-        return
-    from hostcuda.libs.common import submit, view
-
-    by_value = cp.cuda.thrust.sort
-
-    def by_bits(x):
-        x[:] = x[np.lexsort((x, ~(np.isnan(x) & np.signbit(x))))]
-
-    def sort(dtype, data, keys, shape):
-        if len(shape) == 1 and np.dtype(dtype).char in "fd":
-            submit("thrust.sort", by_bits, view(data, dtype, shape))
-        else:
-            by_value(dtype, data, keys, shape)
-
-    monkeypatch.setattr(cp.cuda.thrust, "sort", sort)
-    assert np.isnan(cp.sort(cp.asarray([1, -np.nan])).get()[0])
-
-
-@pytest.fixture
 def cub_histogram(cp, monkeypatch):
     """Has CuPy take its CUB path on the emulator too. CUB's last bin excludes its upper edge."""
     if not hostcuda.installed():
@@ -167,13 +145,21 @@ def test_an_order_that_the_device_cannot_match_is_left_to_numpy(source, reason):
     assert any(reason in each for each in reasons), reasons
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_plain_cupy_puts_a_negative_nan_first_in_a_vector_only(cp, dtype):
+    x = cp.asarray(np.array([0.0, np.nan, -0.0, -np.nan, -np.inf, 1], dtype))
+    assert x.argsort().tolist() == [3, 4, 0, 2, 5, 1]
+    assert cp.sort(x).get().tobytes() == x.get()[[3, 4, 0, 2, 5, 1]].tobytes()
+    assert x[None].argsort().tolist() == [[4, 0, 2, 5, 1, 3]]
+
+
 @pytest.mark.parametrize("dtype", ["f8", "f4", "f2"])
-def test_a_nan_of_either_sign_sorts_last(radix_sort, dtype):
+def test_a_nan_of_either_sign_sorts_last(dtype):
     source = "np.sort(x), np.sort(x.reshape(10, -1).T, None), np.sort(x.reshape(10, -1), 0)"
     assert_on_the_device(f"y = {source}; x.sort()", x=with_nans(dtype))
 
 
-def test_quantiles_skip_a_nan_of_either_sign(radix_sort):
+def test_quantiles_skip_a_nan_of_either_sign():
     x = with_nans() + np.arange(LENGTH)
     assert_on_the_device("np.nanmedian(x), np.nanquantile(x, [0, 0.3, 1])", x=x)
 
