@@ -202,4 +202,8 @@ def test_the_benchmark_says_that_it_is_a_rehearsal(kernels, tmp_path):
     )
     printed = subprocess.check_output([sys.executable, benchmark, "-o", output], text=True)
     assert "rehearsal" in printed
-    assert all(case["copy_s"] >= 0 for case in json.loads(output.read_text())["cases"].values())
+    report = json.loads(output.read_text())
+    assert report["rehearsal"]
+    assert all(name in printed for name in report["cases"])
+    moved = {name: case["bytes"] / report["elements"] for name, case in report["cases"].items()}
+    assert moved["maximum.accumulate, 1-D"] == 4 + 4  # a float32 read, and one written
