@@ -278,6 +278,27 @@ def test_native_threads_that_block_all_signals(native, new):
     assert (line, V.nbytes, "read by compiled code") in downloads(p)
 
 
+@pytest.mark.emulator
+def test_a_download_by_an_ops_own_threads_is_not_also_the_ops_time(native, monkeypatch):
+    prototype = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_size_t, ctypes.c_long)
+    in_threads = prototype(("sum_and_increment_in_threads", native))
+
+    @numba.njit("f8(u8, i8)")
+    def add_up(address, size):
+        return in_threads(address, size)
+
+    with guarded() as p:
+        x = on_device()
+        monkeypatch.setattr(hostcuda.settings, "bandwidth", V.nbytes / 0.5)
+        line = next_line()
+        total = add_up(data_address(x), x.size)
+        del x
+    assert total == 99_999 * 50_000
+    op, download = sorted((a for a in p.applies if a.line == line), key=lambda a: a.device)
+    assert (op.device, download.op, download.bytes) == ("cpu", DOWN, V.nbytes)
+    assert op.time_s < download.time_s
+
+
 @numba.cfunc("void(CPointer(f8), i8)")
 def increment_odd(data, n):
     for i in range(1, n, 2):

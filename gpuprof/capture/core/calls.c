@@ -158,6 +158,8 @@ void call_end(Call *call, PyObject *result)
     if (call->generation != recording.generation || superseded || call->site_flags & NOT_A_ROW ||
         (call->site_flags & MAY_DO_NOTHING && returned_its_argument(call, result)))
         return;
+    if (recording.observer)
+        recording.observer->op_ending((now() - call->started) * seconds_per_tick());
     /* Ops in the user's callbacks, and imports, have been booked already. */
     Ticks own = ended - call->started - (thread->accounted - call->accounted_at_start);
     own = Py_MAX(own, 0);

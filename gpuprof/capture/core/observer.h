@@ -16,6 +16,7 @@ typedef struct {
     void (*exporting)(void *address);
     void (*imported)(void);
     void (*using_gpu)(void);
+    void (*op_ending)(double op_s); /* a host op of this thread, which began that long ago */
 
     /* The core's, filled in by set_observer. Only the last needs the GIL. */
     bool (*is_paused)(void);

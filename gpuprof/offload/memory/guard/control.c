@@ -240,7 +240,8 @@ static PyMethodDef functions[] = {
 
 int guard_add_to(PyObject *module, PyTypeObject *map_type)
 {
-    observer = (MemoryObserver){allocated, releasing, exporting, guard_follow_libraries, using_gpu};
+    observer = (MemoryObserver){allocated, releasing, exporting, guard_follow_libraries,
+                                using_gpu, journal_op_ending};
     page_size = sysconf(_SC_PAGESIZE);
     DataLost = PyObject_GetAttrString(module, "DataLost");
     PyObject *capsule = DataLost ? PyCapsule_New(&observer, OBSERVER_CAPSULE, NULL) : NULL;

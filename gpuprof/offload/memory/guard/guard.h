@@ -75,6 +75,7 @@ extern bool any_peeked;
 /* With a cause, the program needs the download, so it is booked as a transfer. Needs the lock. */
 void unprotect_and_book(Region *region, Offset start, Offset stop, PageState state,
                         const char *cause);
+void journal_op_ending(double op_s);
 PyObject *journal_take(PyObject *module, PyObject *unused);
 
 /* ---- faults.c: the SIGSEGV handler ---- */

@@ -30,6 +30,7 @@ typedef struct Download {
 bool any_peeked;
 
 static Download *downloads;
+static _Atomic bool has_orphans; /* It is read without the lock. */
 
 static double seconds_now(void)
 {
@@ -65,19 +66,35 @@ static bool take_stack(Download *download)
     return observer.visit_stack(add_frame, &end);
 }
 
-/* Gives orphans the main thread's stack. As a pending call, it runs while that thread is still on
- * the line that started the other threads. */
-static int adopt_orphans(void *unused)
+/* Gives the calling thread's stack and account to the orphans that began after `since`. */
+static void adopt_orphans_since(double since)
 {
     guard_lock();
-    for (Download *download = downloads; download; download = download->next)
-        if (download->is_orphan) {
+    has_orphans = false;
+    for (Download *download = downloads; download; download = download->next) {
+        if (download->is_orphan && download->ended - download->seconds >= since) {
             download->is_orphan = false;
             take_stack(download);
             observer.spend(download->seconds, 0);
         }
+        if (download->is_orphan)
+            has_orphans = true;
+    }
     guard_unlock();
+}
+
+/* As a pending call, it runs while the main thread is still on the line that started the others. */
+static int adopt_orphans(void *unused)
+{
+    adopt_orphans_since(0);
     return 0;
+}
+
+/* The op's time must leave out its workers' downloads, and a pending call would come too late. */
+void journal_op_ending(double op_s)
+{
+    if (has_orphans)
+        adopt_orphans_since(seconds_now() - op_s);
 }
 
 static void journal_add(const char *cause, Offset bytes, double seconds)
@@ -86,8 +103,10 @@ static void journal_add(const char *cause, Offset bytes, double seconds)
     *download = (Download){cause, bytes, seconds, seconds_now(), .next = downloads};
     downloads = download;
     download->is_orphan = !take_stack(download);
-    if (download->is_orphan)
+    if (download->is_orphan) {
+        has_orphans = true;
         Py_AddPendingCall(adopt_orphans, NULL);
+    }
 }
 
 void unprotect_and_book(Region *region, Offset start, Offset stop, PageState state,
