@@ -4,6 +4,7 @@ Any failure that is not explained below fails the run. See ci/full for the comma
 """
 
 import collections
+import os
 from collections.abc import Generator
 from typing import Any
 
@@ -21,6 +22,10 @@ EXPLAINED = {
 }
 
 calls: collections.Counter[str] = collections.Counter()
+
+
+def pytest_configure() -> None:
+    os.environ["GPUPROF_DEBUG"] = "raise"  # A bug of ours would otherwise be only a warning.
 
 
 def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:

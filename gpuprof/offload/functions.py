@@ -126,5 +126,18 @@ def bind(
     for name in trailing:
         if name.startswith("-") and name != "-out" and named.get(name[1:]) is not None:
             raise Decline(f"{name[1:]}= is not supported on the device")
+    if "axis" in named:
+        _require_plain_axis(op, named["axis"])
     keywords = {name: named[name] for name in trailing if name in named}
     return tuple(map(named.get, leading)) if names else args, keywords, named
+
+
+def _require_plain_axis(op: Op, axis: Any) -> None:
+    """NumPy also takes an array or a boolean, and for a scan, None or a tuple of one axis."""
+    if op.name.endswith((".accumulate", ".reduceat")):
+        axes = [axis]
+    else:
+        axes = [] if axis is None else axis if type(axis) in (tuple, list) else [axis]
+    for each in axes:
+        if type(each) is not int and not isinstance(each, np.integer):
+            raise Decline(f"axis= is of type {type(each).__name__}")

@@ -28,6 +28,7 @@ from .plan import (
 )
 
 _INDEX_DTYPES = {np.dtype(bool), np.dtype(np.int32), np.dtype(np.int64)}
+_MOST_BROADCAST_AXES = 32  # for np.broadcast_shapes, though an array may have 64
 
 
 def _parts(key: Any) -> tuple[Any, ...]:
@@ -170,6 +171,8 @@ def _assigned_value(value: Any, dtype: np.dtype[Any], shape: tuple[int, ...]) ->
         raise Decline(f"the value is of type {type(value).__name__}")
     require_plain(value)
     require_safe_cast(value, dtype)
+    if max(value.ndim, len(shape)) > _MOST_BROADCAST_AXES:
+        raise Decline("it has too many dimensions")
     if np.broadcast_shapes(value.shape, shape) != shape:
         raise Decline("the value has more axes than its place")
     return value

@@ -34,7 +34,7 @@ def _elementwise() -> Iterator[Op]:
     yield from entries("ravel_multi_index", "multi_index dims /", "coordinates_in_bounds")
     yield from entries("unravel_index", "indices shape /", "flat_index_in_bounds")
     yield from entries("i0", "x /", "real floating no_half exp_is_finite")
-    yield from entries("sinc", "x /", "real no_half", adapter="sinc")
+    yield from entries("sinc", "x /", "one_array real no_half", adapter="sinc")
     yield from entries("select", "condlist choicelist / default", "plain_choices", adapter="select")
     yield from entries("byteswap", "a /", "real", adapter="byteswap")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import calls, fallbacks
+from support import calls, fallbacks, run_both
 
 import gpuprof
 
@@ -81,7 +81,7 @@ def test_a_sticky_error_ends_offload(failing_sin):
     assert set(fallbacks(three_ops())) == {"sin", "cos"}
 
 
-@pytest.fixture(params=[AttributeError, TypeError, ValueError, IndexError])
+@pytest.fixture(params=[AttributeError, TypeError, ValueError, IndexError, KeyError])
 def bug(request, monkeypatch):
     """A bug in the planner. Its type may be one that NumPy raises for wrong calls."""
     from gpuprof.offload import planner, shortcuts
@@ -109,7 +109,7 @@ def test_users_get_one_warning_about_a_bug_of_ours_and_their_answer(bug, monkeyp
         y = (x + x) * x
     assert y.tolist() == [2, 2]
     assert ["a slip" in str(warning.message) for warning in recwarn] == [True]
-    assert fallbacks(p)["add"] == f"gpuprof has a bug ({bug.__name__}: a slip)"
+    assert fallbacks(p)["add"] == f"gpuprof has a bug ({bug.__name__}: {bug('a slip')})"
 
 
 def test_strict_raises_for_a_bug_of_ours(bug, monkeypatch, recwarn):
@@ -118,6 +118,73 @@ def test_strict_raises_for_a_bug_of_ours(bug, monkeypatch, recwarn):
     strict = gpuprof.profile(device="gpu", strict=True)
     with pytest.raises(gpuprof.FallbackError, match="gpuprof has a bug"), strict:
         x + x
+
+
+@pytest.mark.parametrize(
+    "source",
+    ["np.quantile(x)", "np.interp(x)", "x.repeat()", "np.add.reduceat(x)"],
+)
+def test_a_wrong_call_gets_numpys_error_and_is_no_bug_of_ours(source):
+    code, names = compile(source, __file__, "eval"), {"np": np, "x": np.arange(3.0)}
+    with pytest.raises(TypeError) as expected:
+        eval(code, names)
+    with pytest.raises(TypeError) as raised, gpuprof.profile(device="gpu", strict=True):
+        eval(code, names)
+    assert str(raised.value) == str(expected.value)
+
+
+@pytest.mark.filterwarnings("ignore:`axes` should not be `None`")
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("np.std([v, v], axis=0)", "an operand is of type list"),
+        ("np.nanmedian((v, v))", "an operand is of type tuple"),
+        ("np.sinc([v, v])", "the operand is not an array"),
+        ("np.convolve(2.0, v)", "the second operand is the longer"),
+        ("np.fft.fftn(v, ())", "the lengths are not positive"),
+        ("np.take_along_axis(v, i)", "the axis is not given"),
+        ("v.clip([1.0, 0.0, 3.0])", "an operand is a sequence"),
+        ("v.clip(2**70, v)", "does not fit 64 bits"),
+        ("np.maximum.accumulate(v, axis=None)", "axis= is of type NoneType"),
+        ("np.maximum.accumulate(v, np.array(0))", "axis= is of type ndarray"),
+        ("v[(None,) * 33 + (i,)] = v", "too many dimensions"),
+    ],
+)
+def test_an_unusual_call_that_numpy_accepts_is_no_bug_of_ours(source, reason):
+    reasons = fallbacks(run_both(source, v=np.arange(3.0), i=np.array([2, 0, 1]))).values()
+    assert any(reason in each for each in reasons), reasons
+
+
+def test_a_list_of_axes_is_no_bug_of_ours():
+    assert not fallbacks(run_both("np.nanmedian(m, [0])", m=np.arange(6.0).reshape(3, 2)))
+
+
+def test_an_error_that_cupy_meets_in_pythons_own_modules_is_no_bug_of_ours(cp, tmp_path):
+    """CuPy makes the folder of its kernel cache with os.makedirs, for example."""
+    from gpuprof.offload.failures import explain
+
+    (tmp_path / "file").touch()
+    names = {"__name__": cp.cuda.compiler.__name__, "folder": tmp_path / "file/cache"}
+    with pytest.raises(NotADirectoryError) as raised:
+        exec("import os; os.makedirs(folder)", names)
+    assert explain(raised.value, right_call())[1] == "limit"
+
+
+def test_a_kernel_of_ours_that_numba_rejects_is_a_bug_of_ours(cp):
+    import numba
+
+    from gpuprof.offload.failures import explain
+
+    with pytest.raises(numba.TypingError) as raised:
+        numba.njit("void(f8)")(lambda x: x.no_such_attribute)
+    assert explain(raised.value, right_call())[1] == "gpuprof"
+
+
+def right_call():
+    from gpuprof.offload.plan import Call
+    from gpuprof.ops import describe
+
+    return Call(describe("sum"), np.sum, (np.ones(2),), {}, False)
 
 
 def test_a_bug_in_watching_is_one_warning_and_the_program_goes_on(cp, monkeypatch, recwarn):

@@ -67,7 +67,7 @@ def only_arrays(arguments: Arguments) -> str | None:
 
 
 def one_array(arguments: Arguments) -> str | None:
-    operand = arguments.get("a", arguments.get("array"))
+    operand = arguments.get("a", arguments.get("array", arguments.get("x")))
     return None if type(operand) is np.ndarray else "the operand is not an array"
 
 
@@ -167,11 +167,8 @@ def enough_freedom(arguments: Arguments) -> str | None:
 
 @_compares("ddof")
 def enough_samples(arguments: Arguments) -> str | None:
-    return (
-        None
-        if min(next(all_arrays(arguments)).shape) > 1 + (arguments.get("ddof") or 0)
-        else "too few samples"
-    )
+    fewest = min(next(all_arrays(arguments)).shape, default=1)
+    return None if fewest > 1 + (arguments.get("ddof") or 0) else "too few samples"
 
 
 @_compares("full_matrices", "compute_uv")
@@ -195,7 +192,8 @@ def full_condition(arguments: Arguments) -> str | None:
 
 def short_kernel(arguments: Arguments) -> str | None:
     is_named = arguments.get("mode", "full") in ("full", "same", "valid")
-    if is_named and np.ndim(arguments["v"]) > 0 and len(arguments["v"]) <= len(arguments["a"]):
+    signal, kernel = arguments["a"], arguments["v"]
+    if is_named and np.ndim(signal) and np.ndim(kernel) and len(kernel) <= len(signal):
         return None
     return "the second operand is the longer, or the mode is not named"
 
@@ -261,7 +259,7 @@ def plain_lengths(arguments: Arguments) -> str | None:
         return "the axes are not distinct Python integers"
     if "axes" in arguments and axes is None and (lengths is not None or arguments["a"].ndim > 2):
         return "axes=None is not supported on the device"
-    if lengths is None or (_are_python_integers(lengths) and np.min(lengths) > 0):
+    if lengths is None or (_are_python_integers(lengths) and lengths and np.min(lengths) > 0):
         return None
     return "the lengths are not positive Python integers"
 

@@ -74,6 +74,10 @@ def shift_in_range(arguments: Arguments) -> str | None:
 def ordered_bounds(arguments: Arguments) -> str | None:
     low, high = arguments.get("min"), arguments.get("max")
     bounds = [bound for bound in (low, high) if bound is not None]
+    if any(type(operand) in (list, tuple) for operand in (arguments["a"], *bounds)):
+        return "an operand is a sequence, and not an array"
+    if any(type(bound) is int and not -(2**63) <= bound < 2**63 for bound in bounds):
+        return "a bound does not fit 64 bits"
     if len(bounds) == 1 and np.result_type(arguments["a"], *bounds) != arguments["a"].dtype:
         return "a single bound changes the dtype"  # CuPy takes the old dtype's limit for the other
     ordered = np.all(
@@ -127,7 +131,8 @@ def no_nan(arguments: Arguments) -> str | None:
 def no_all_nan_slice(arguments: Arguments) -> str | None:
     if type(arguments.get("ddof", 0)) is not int:
         return "ddof is not an integer"
-    known = np.count_nonzero(~np.isnan(arguments["a"]), axis=arguments.get("axis"))
+    axis = arguments.get("axis")
+    known = np.count_nonzero(~np.isnan(arguments["a"]), tuple(axis) if type(axis) is list else axis)
     if np.min(known) > arguments.get("ddof", 0):
         return None
     return "a slice has too few numbers"
@@ -171,7 +176,7 @@ def small_counts(arguments: Arguments) -> str | None:
 
 
 def along_axis_in_bounds(arguments: Arguments) -> str | None:
-    array, axis = arguments["arr"], arguments["axis"]
+    array, axis = arguments["arr"], arguments.get("axis")
     if axis is not None and _in_range(arguments["indices"], -array.shape[axis], array.shape[axis]):
         return None
     return "an index is out of bounds, or the axis is not given"
