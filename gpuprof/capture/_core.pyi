@@ -56,7 +56,7 @@ class Usage(NamedTuple):
 class Machine(NamedTuple):
     """Counts that show whether other work competes for the cores. Only Linux keeps them."""
 
-    queued_s: dict[int, float]  # each living thread's wait for a core, by its native id
+    threads: dict[int, tuple[float, float]]  # by native id: seconds run, and queued for a core
     busy_s: float  # the CPU time of all processes, on the cores that this one may use
     stolen_s: float  # the time for which a hypervisor took those cores away
     own_cpu_s: float  # the CPU time of this process, and of the children that it has waited for

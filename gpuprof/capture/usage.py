@@ -1,6 +1,7 @@
 """What the operating system saw during a profile: CPU time, page faults and waits for a core."""
 
 import os
+import threading
 from typing import NamedTuple
 
 from ..model import Totals
@@ -68,10 +69,21 @@ def add_process_use(totals: Totals, began: Reading, ended: Reading) -> None:
         return
     scale = max(ended.clock_s - began.clock_s, 0.0) / (last.clock_s - first.clock_s)
     before, after = first.machine, last.machine
-    totals.all_queued_s += scale * sum(
-        max(queued_s - before.queued_s.get(thread, 0.0), 0.0)
-        for thread, queued_s in after.queued_s.items()
-    )
+    totals.helper_queued_s += scale * _longest_helper_wait_s(before, after)
     others_s = (after.busy_s - before.busy_s) - (after.own_cpu_s - before.own_cpu_s)
     totals.others_cpu_s += scale * max(others_s, 0.0)
     totals.stolen_s += scale * max(after.stolen_s - before.stolen_s, 0.0)
+
+
+def _longest_helper_wait_s(before: _core.Machine, after: _core.Machine) -> float:
+    """Return the longest that another thread was queued: a BLAS call waits for its slowest one.
+
+    A wait counts for no more than the thread ran. One that only wakes and yields, as our sampler
+    and an idle BLAS thread do, queues for long and holds up nobody.
+    """
+    own_thread, longest_s = threading.get_native_id(), 0.0
+    for thread, (running_s, queued_s) in after.threads.items():
+        if thread != own_thread:
+            had_run_s, had_queued_s = before.threads.get(thread, (0.0, 0.0))
+            longest_s = max(longest_s, min(running_s - had_run_s, queued_s - had_queued_s))
+    return longest_s

@@ -141,7 +141,7 @@ class Totals:
     page_faults: int = 0
     thread_cpu_s: float = 0.0  # the part of wall_s in which the profiling thread was running
     queued_s: float = 0.0  # the part in which it was ready to run, but no core was free
-    all_queued_s: float = 0.0  # that wait, added up over all the process's threads
+    helper_queued_s: float = 0.0  # the longest such wait of another thread, as of a BLAS thread
     others_cpu_s: float = 0.0  # used by other processes, on the cores that this one may use
     stolen_s: float = 0.0  # taken from those cores by a hypervisor
 

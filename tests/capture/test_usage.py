@@ -87,14 +87,17 @@ def reading(clock_s, earlier, survey):
 
 
 def test_the_machines_counts_carry_over_as_rates():
-    first = usage._Survey(0.0, 1, _core.Machine(({1: 5.0, 2: 9.0}, 100.0, 1.0, 10.0)))
-    last = usage._Survey(2.0, 1, _core.Machine(({1: 5.5, 3: 0.5}, 104.0, 1.2, 11.0)))
+    own, helper, ended, idle = threading.get_native_id(), -1, -2, -3
+    before = {own: (0.0, 0.0), helper: (4.0, 5.0), ended: (9.0, 9.0)}
+    after = {own: (1.0, 1.0), helper: (5.5, 5.5), idle: (0.01, 1.9)}
+    first = usage._Survey(0.0, 1, _core.Machine((before, 100.0, 1.0, 10.0)))
+    last = usage._Survey(2.0, 1, _core.Machine((after, 104.0, 1.2, 11.0)))
     whole, brief = Totals(), Totals()
     usage.add_process_use(whole, reading(0.0, first, first), reading(2.0, first, last))
     usage.add_process_use(brief, reading(2.0, first, last), reading(2.02, first, last))
     for totals, share in (whole, 1), (brief, 0.01):
-        found = totals.all_queued_s, totals.others_cpu_s, totals.stolen_s
-        assert found == pytest.approx((1.0 * share, 3.0 * share, 0.2 * share))
+        found = totals.helper_queued_s, totals.others_cpu_s, totals.stolen_s
+        assert found == pytest.approx((0.5 * share, 3.0 * share, 0.2 * share))
 
 
 def test_a_function_that_is_entered_often_seldom_surveys_the_machine(monkeypatch):

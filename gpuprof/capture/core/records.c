@@ -25,7 +25,7 @@ static PyStructSequence_Desc layouts[N_RECORD_KINDS] = {
     [MEMORY_POINT_RECORD] = RECORD("MemoryPoint", {"time_s"}, {"host_bytes"}, {"device_bytes"}),
     [USAGE_RECORD] = RECORD("Usage", {"user_s"}, {"system_s"}, {"page_faults"}, {"thread_cpu_s"},
                             {"queued_s"}),
-    [MACHINE_RECORD] = RECORD("Machine", {"queued_s"}, {"busy_s"}, {"stolen_s"}, {"own_cpu_s"}),
+    [MACHINE_RECORD] = RECORD("Machine", {"threads"}, {"busy_s"}, {"stolen_s"}, {"own_cpu_s"}),
 };
 
 static PyTypeObject *types[N_RECORD_KINDS];

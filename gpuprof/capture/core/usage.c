@@ -11,24 +11,30 @@
 #include <stdbool.h>
 #include <unistd.h>
 
-/* The time that a thread has been ready to run with no core free. It is 0 if the kernel keeps no
- * such count, or if the thread has ended. */
-static double queued_seconds(const char *schedstat_path)
+typedef struct {
+    double running_s, queued_s; /* A queued thread is ready to run, but no core is free. */
+} Schedule;
+
+/* Both figures are 0 if the kernel keeps no such counts, or if the thread has ended. */
+static Schedule read_schedule(const char *schedstat_path)
 {
     char text[96] = {0};
-    unsigned long long queued_ns = 0;
+    unsigned long long running_ns = 0, queued_ns = 0;
     int file = open(schedstat_path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
-        return 0;
-    if (read(file, text, sizeof text - 1) > 0)
-        sscanf(text, "%*u %llu", &queued_ns);
-    close(file);
-    return queued_ns * 1e-9;
+    if (file >= 0) {
+        if (read(file, text, sizeof text - 1) > 0)
+            sscanf(text, "%llu %llu", &running_ns, &queued_ns);
+        close(file);
+    }
+    return (Schedule){running_ns * 1e-9, queued_ns * 1e-9};
 }
 
-static double own_queued_seconds(void) { return queued_seconds("/proc/thread-self/schedstat"); }
+static double own_queued_seconds(void)
+{
+    return read_schedule("/proc/thread-self/schedstat").queued_s;
+}
 
-static PyObject *queued_seconds_by_thread(void)
+static PyObject *schedules_by_thread(void)
 {
     PyObject *by_thread = PyDict_New();
     DIR *threads = opendir("/proc/self/task");
@@ -39,7 +45,8 @@ static PyObject *queued_seconds_by_thread(void)
         char path[320];
         snprintf(path, sizeof path, "/proc/self/task/%s/schedstat", thread->d_name);
         PyObject *id = PyLong_FromLong(atol(thread->d_name));
-        PyObject *seconds = PyFloat_FromDouble(queued_seconds(path));
+        Schedule schedule = read_schedule(path);
+        PyObject *seconds = Py_BuildValue("dd", schedule.running_s, schedule.queued_s);
         if (!id || !seconds || PyDict_SetItem(by_thread, id, seconds) < 0)
             Py_CLEAR(by_thread);
         Py_XDECREF(id);
@@ -76,7 +83,7 @@ static void read_cores(double *busy_s, double *stolen_s)
 }
 #else
 static double own_queued_seconds(void) { return 0; }
-static PyObject *queued_seconds_by_thread(void) { return PyDict_New(); }
+static PyObject *schedules_by_thread(void) { return PyDict_New(); }
 static void read_cores(double *busy_s, double *stolen_s) {}
 #endif
 
@@ -119,6 +126,6 @@ PyObject *read_machine(PyObject *module, PyObject *unused)
 {
     double busy_s = 0, stolen_s = 0;
     read_cores(&busy_s, &stolen_s);
-    return record_new(MACHINE_RECORD, "Nddd", queued_seconds_by_thread(), busy_s, stolen_s,
+    return record_new(MACHINE_RECORD, "Nddd", schedules_by_thread(), busy_s, stolen_s,
                       family_cpu_seconds());
 }
