@@ -4,6 +4,7 @@ import dataclasses
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 from ..analysis.estimate import prediction
 from ..analysis.estimate.cards import CARDS, DEFAULT_CARD
@@ -19,6 +20,8 @@ from ..results.result import AnyPath
 AnyCard = Card | AnyPath
 
 _HEADER = {"format": codec.FORMAT, "version": codec.VERSION, "kind": "card"}
+_A_CARD = "a file from gpuprof calibrate"
+_MAX_CARD_BYTES = 1 << 20  # A real one has about a thousand.
 _ONLY_A_PROFILE = "this is a CPU profile. To measure one, use gpuprof compare with an NVIDIA GPU"
 
 
@@ -77,20 +80,16 @@ def find_card(card: AnyCard) -> Card:
             f"unknown card {name!r}: give {', '.join(CARDS)}, or a file from gpuprof calibrate"
         )
     try:
-        return _decode(Path(name).read_bytes())
+        return files.read_json(Path(name), _decode, _A_CARD, _MAX_CARD_BYTES)
     except OSError as error:
         raise ProfileFileError(f"cannot read the card {name}: {error.strerror}") from error
     except codec.FormatError as error:
         raise ProfileFileError(f"cannot read the card {name}: {error}") from None
 
 
-def _decode(content: bytes) -> Card:
-    try:
-        data = json.loads(content)
-    except (ValueError, RecursionError):
-        raise codec.FormatError("not JSON, or cut short") from None
-    if not isinstance(data, dict) or (data.get("format"), data.get("kind")) != ("gpuprof", "card"):
-        raise codec.FormatError("not a file from gpuprof calibrate")
+def _decode(data: dict[str, Any]) -> Card:
+    if (data.get("format"), data.get("kind")) != ("gpuprof", "card"):
+        raise codec.FormatError(f"not {_A_CARD}")
     if codec.decode_as(int, data.get("version"), "version") != codec.VERSION:
         raise codec.FormatError(f"this gpuprof reads only format version {codec.VERSION}")
     card = codec.decode_record(Card, data)

@@ -30,7 +30,8 @@ def test_each_figure_has_a_documented_source_or_is_marked_as_assumed(name):
 @pytest.mark.parametrize(
     ("content", "reason"),
     [
-        ("", "not JSON"),
+        ("", "the file is empty"),
+        ("{", "not JSON"),
         (json.dumps(GOOD)[:50], "not JSON"),
         ("[]", "not a file from gpuprof calibrate"),
         (profile(apply("add", 1)).to_dict(), "not a file from gpuprof calibrate"),
