@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..analysis.estimate.prediction import as_run, is_mostly_guessed
+from ..analysis.estimate.prediction import as_run, baseline, is_mostly_guessed
 from ..model import Apply, ComparisonRecord, ProfileRecord
 from ..model.estimate import Estimate, EstimatedApply
 from .rows import RowData
@@ -22,7 +22,8 @@ class Runs:
         if record.gpu:
             return cls([record.cpu, record.gpu], record)
         if record.estimate and record.cpu.applies:
-            return cls([record.cpu, as_run(record.cpu, record.estimate)], record, record.estimate)
+            cpu = baseline(record.cpu)
+            return cls([cpu, as_run(cpu, record.estimate)], record, record.estimate)
         return cls([record.cpu], record)
 
     @property
@@ -41,7 +42,7 @@ class Runs:
     @property
     def measured(self) -> dict[str, ProfileRecord]:
         """The runs that really took place, by name."""
-        records = self.records[:1] if self.estimate else self.records
+        records = [self.comparison.cpu] if self.comparison and self.estimate else self.records
         return dict(zip(self.names, records, strict=False))
 
     @property

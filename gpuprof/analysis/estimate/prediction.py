@@ -7,6 +7,7 @@ from ...model import Apply, ComparisonRecord, ProfileRecord, Totals
 from ...model.estimate import Card, Estimate, EstimatedApply
 from ...ops.traits import COMPUTING_CLASSES
 from .. import comparison
+from ..machine_load import load_of, without_load
 from ..tables import time_of
 from . import break_even, crossings, roofline
 from .placement import Place, place
@@ -16,7 +17,13 @@ def is_estimable(record: ProfileRecord) -> bool:
     return not record.environment.offload and all(x.device == "cpu" for x in record.applies)
 
 
-def estimate(cpu: ProfileRecord, card: Card) -> Estimate:
+def baseline(cpu: ProfileRecord) -> ProfileRecord:
+    """Return the run to set an estimate against. A busy machine would make any GPU look good."""
+    return without_load(cpu) if load_of(cpu).is_busy else cpu
+
+
+def estimate(measured: ProfileRecord, card: Card) -> Estimate:
+    cpu = baseline(measured)
     places = {apply.id: place(apply) for apply in cpu.applies}
     rows = [_op(apply, places[apply.id], card) for apply in cpu.applies]
     rows += [_transfer(each, card) for each in crossings.find(cpu.applies, places)]

@@ -96,12 +96,13 @@ def _section(context: Context, title: str, noun: str, found: list[_Scope], limit
 
 def _row(context: Context, scope: _Scope, unit: str) -> Row:
     totals, count = scope.records[0].totals, scope.counts[0]
+    whole = next(iter(context.runs.measured.values()))
 
     def share(time_s: float) -> str:
         return f"{units.percent(time_s, totals.wall_s):.0f}%"
 
     cells = {
-        "% run": f"{units.percent(totals.wall_s, context.runs.records[0].totals.wall_s):.1f}",
+        "% run": f"{units.percent(totals.wall_s, whole.totals.wall_s):.1f}",
         "time": units.seconds(totals.wall_s),
         f"{unit}s": _counts(scope),
         f"per {unit}": units.seconds(totals.wall_s / count) if count else "-",

@@ -11,10 +11,14 @@ from ...model.estimate import BreakEven, Card, Estimate
 from .. import layout, units
 from ..context import MATTERS, Context
 from ..document import Section, Sentence, prose
-from . import processes
+from . import busy_machine, processes
 
 _EMULATED = "The device is emulated on the CPU: no time here is a GPU's."
 _SLIGHT_GAIN = 1.5  # A real port misses the peak rates, so below this gain it may well lose.
+_LOAD_IS_ALLOWED_FOR = (
+    "which is taken out of the CPU's times wherever they stand beside the estimate's. "
+    "They may still be too long"
+)
 _ESTIMATE_DOUBTS = {
     "emulated": "the card was calibrated on an emulator, and its times are not a GPU's",
     "unused": "no op would run on a GPU",
@@ -49,6 +53,7 @@ def _of_one_run(context: Context, record: ProfileRecord) -> Iterator[Section]:
         Sentence(_EMULATED if environment.emulated else "", "warning"),
         Sentence(_whole_sum(record.totals), "sum"),
         facts[:1].upper() + facts[1:],
+        busy_machine.warning(record),
         *processes.notes(record),
         *_overlaps(record),
         *_gaps_in(record),
@@ -120,6 +125,8 @@ def _of_a_comparison(context: Context, record: ComparisonRecord) -> Iterator[Sec
     yield prose(
         Sentence(_verdict(verdict), "verdict"),
         _why_slower(gpu, on_gpu) if verdict.winner == "cpu" else "",
+        busy_machine.warning(cpu, "CPU run", "which favours the GPU"),
+        busy_machine.warning(gpu, "GPU run", "which favours the CPU"),
         _agreement(record.check),
         _break_even(losses.break_even_of(record)),
         _sum("CPU run", _cpu_parts(on_cpu)),
@@ -201,6 +208,7 @@ def _of_an_estimate(context: Context, estimate: Estimate) -> Iterator[Section]:
     on_cpu, on_gpu = break_down(cpu), break_down(estimated)
     yield prose(
         Sentence(_estimate_verdict(estimate), "verdict"),
+        busy_machine.warning(context.runs.measured["CPU"], "CPU run", _LOAD_IS_ALLOWED_FOR),
         _break_even(estimate.break_even),
         _sum("CPU run", _cpu_parts(on_cpu)),
         _sum("Estimate", _gpu_parts(on_gpu, "emulated" if estimate.card.emulated else "GPU")),

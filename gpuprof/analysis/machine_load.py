@@ -1,0 +1,134 @@
+"""Whether other programs slowed a run down by taking its cores, and by how much.
+
+Little CPU time beside the wall time proves nothing, since the program may sleep, read files or wait
+for a GPU. Much CPU time proves nothing either, since BLAS threads add theirs. The evidence is the
+time for which its threads were ready to run and had no core, while other programs had one.
+"""
+
+import collections
+from dataclasses import dataclass, replace
+
+from ..model import Apply, ProfileRecord
+from .tables import time_of
+
+_BUSY_SHARE = 0.1  # A run that lost more of its time than this was made on a busy machine.
+_LEAST_LOST_S = 0.02  # The kernel counts other programs' work in ticks of 10 ms.
+_TIME_SLICE_S = 0.001  # about the least that a thread runs before it must give way
+BLAS_CLASSES = ("MatMul", "Linalg")
+
+
+@dataclass(frozen=True)
+class Load:
+    """What other programs cost the profiling thread."""
+
+    wall_s: float
+    cpu_s: float  # the part of wall_s in which it ran
+    lost_s: float  # the part in which other programs held it up; an estimate
+    blocked_s: float  # the part in which it slept, or waited for I/O, a lock or a GPU
+
+    @property
+    def share(self) -> float:
+        return self.lost_s / self.wall_s if self.wall_s else 0.0
+
+    @property
+    def is_busy(self) -> bool:
+        return self.share > _BUSY_SHARE and self.lost_s > _LEAST_LOST_S
+
+
+def load_of(record: ProfileRecord) -> Load:
+    """Nothing is lost in a record without the counts: an older one, or one not made on Linux."""
+    totals = record.totals
+    # A program with more threads or processes than there are cores also queues behind itself.
+    # Others cannot have cost it more time than they used.
+    others_s = max(totals.others_cpu_s - _own_processes_cpu_s(record), 0.0)
+    queued_s = min(totals.queued_s, totals.wall_s, others_s)
+    # Time that a hypervisor takes looks like sleep. It falls on whichever threads are running.
+    off_core_s = max(totals.wall_s - totals.thread_cpu_s - totals.queued_s, 0.0)
+    all_cpu_s = totals.user_s + totals.system_s + totals.others_cpu_s
+    own_share = min(totals.thread_cpu_s / all_cpu_s, 1.0) if all_cpu_s else 0.0
+    stolen_s = min(own_share * totals.stolen_s, off_core_s)
+    # A helper's wait holds this thread up only if this one is not waiting for a core itself.
+    free_share = 1 - queued_s / totals.wall_s if totals.wall_s else 0.0
+    held_up_s = min(free_share * min(totals.helper_queued_s, totals.wall_s), others_s - queued_s)
+    # A thread that waits for its helpers may spin or sleep, so this time may look like either.
+    active_s = totals.thread_cpu_s + totals.queued_s + stolen_s
+    lost_s = min(queued_s + stolen_s + held_up_s, totals.wall_s)
+    blocked_s = max(totals.wall_s - active_s - held_up_s, 0.0)
+    return Load(totals.wall_s, totals.thread_cpu_s, lost_s, blocked_s)
+
+
+def _own_processes_cpu_s(record: ProfileRecord) -> float:
+    """Return the part of `others_cpu_s` that the program's own processes may have used.
+
+    Each rank or worker took the others on its host for strangers, and their totals were added up.
+    """
+    known = [(each, each.totals) for each in record.processes if each.totals]
+    peers_on = collections.Counter(each.host for each, _ in known if each.role != "child")
+    return sum(
+        (totals.user_s + totals.system_s) * (1 if each.role == "child" else peers_on[each.host] - 1)
+        for each, totals in known
+    )
+
+
+def has_spinning_blas(record: ProfileRecord) -> bool:
+    """Whether BLAS threads spun while one was queued, which can cost many times a call itself."""
+    return (record.environment.blas_threads or 1) > 1 and load_of(record).is_busy
+
+
+def without_load(record: ProfileRecord) -> ProfileRecord:
+    """Return an estimate of the run on a quiet machine: its totals, Applies and time outside ops.
+
+    The lost time is taken evenly from all the host's work. Sleeps and the GPU's times stay.
+    """
+    load, totals = load_of(record), record.totals
+    if not load.lost_s:
+        return record
+    kept = max(1 - load.lost_s / max(load.wall_s - load.blocked_s, load.lost_s), 0.0)
+    is_spinning = has_spinning_blas(record)
+    applies = [_quiet_apply(apply, kept, is_spinning) for apply in record.applies]
+    ops_before_s, ops_after_s = (
+        time_of(each for each in rows if each.op_class not in ("Transfer", "Wait"))
+        for rows in (record.applies, applies)
+    )
+    on_gpu_s = time_of(each for each in record.applies if each.device != "cpu")
+    # If the thread spun while it waited for the GPU, all the blocked time is sleep outside ops.
+    sampled_sleep_s = sum(row.waiting_s for row in record.outside if row.kind != "import")
+    asleep_s = max(load.blocked_s - on_gpu_s, min(load.blocked_s, sampled_sleep_s))
+    asleep_s = min(asleep_s, max(totals.outside_s - totals.imports_s, 0.0))
+    asleep_share = min(asleep_s / sampled_sleep_s, 1.0) if sampled_sleep_s else 0.0
+    outside = []
+    for row in record.outside:
+        waiting_s = 0.0 if row.kind == "import" else asleep_share * row.waiting_s
+        time_s = waiting_s + kept * (row.time_s - waiting_s)
+        outside.append(replace(row, time_s=time_s, waiting_s=waiting_s))
+    quiet = replace(
+        totals,
+        ops_s=totals.ops_s * (ops_after_s / ops_before_s if ops_before_s else kept),
+        outside_s=asleep_s + kept * (totals.outside_s - asleep_s),
+        compile_s=kept * totals.compile_s,
+        profiler_s=kept * totals.profiler_s,
+        imports_s=kept * totals.imports_s,
+        others_cpu_s=0.0,
+        stolen_s=0.0,
+    )
+    on_device_s = quiet.transfers_s + quiet.wait_s
+    quiet.wall_s = quiet.ops_s + on_device_s + quiet.compile_s + quiet.outside_s + quiet.profiler_s
+    applies.sort(key=lambda apply: -apply.time_s)
+    return replace(record, totals=quiet, applies=applies, outside=outside)
+
+
+def _quiet_apply(apply: Apply, kept: float, is_spinning: bool) -> Apply:
+    if apply.device != "cpu":
+        return apply
+    time_s = kept * apply.time_s
+    if apply.min_s is None or apply.median_s is None or apply.shapes_vary or not apply.calls:
+        return replace(apply, time_s=time_s)
+    if is_spinning and apply.op_class in BLAS_CLASSES:
+        # The fastest call is the one that is likeliest to have had all its threads running.
+        time_s = min(time_s, apply.calls * apply.min_s)
+    # A short call's own time stands, since most such calls are never interrupted.
+    min_s, median_s = (
+        max(min(each_s, time_s / apply.calls), min(each_s, _TIME_SLICE_S))
+        for each_s in (apply.min_s, apply.median_s)
+    )
+    return replace(apply, time_s=time_s, min_s=min_s, median_s=median_s)
