@@ -30,7 +30,8 @@ _EXAMPLES = {
   gpuprof report --show all run.json    read a saved profile
   gpuprof report -o all.html *.json     merge several into a page""",
     "diff": """\
-  gpuprof diff old.json new.json        what did my change do?""",
+  gpuprof diff old.json new.json        what did my change do?
+  gpuprof diff --before a*.json --after b*.json   with several runs of each""",
     "calibrate": """\
   gpuprof calibrate -o mine.json        measure this GPU, for --card""",
     "doctor": """\
@@ -134,7 +135,13 @@ def _add_program(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_diff(commands: Any) -> None:
-    diff = _add_command(commands, "diff", "show what changed between two saved runs")
+    diff = _add_command(
+        commands,
+        "diff",
+        "show what changed between saved runs",
+        "(BEFORE AFTER | --before FILE... --after FILE...)",
+        "Five runs on each side show how much runs vary, and so reveal far smaller changes.",
+    )
     _add_output(diff)
     diff.add_argument(
         "--fail-if-slower",
@@ -149,8 +156,26 @@ def _add_diff(commands: Any) -> None:
         metavar="PERCENT",
         help="how far an unchanged op may drift between runs (default: %(default)g)",
     )
-    diff.add_argument("before", metavar="BEFORE", help="a saved profile or comparison")
-    diff.add_argument("after", metavar="AFTER", help="another")
+    for side in "before", "after":
+        diff.add_argument(
+            f"--{side}",
+            nargs="+",
+            action="extend",
+            metavar="FILE",
+            help=f"several runs from {side} the change",
+        )
+    first = diff.add_argument("first", metavar="BEFORE", help="a saved profile or comparison")
+    second = diff.add_argument("second", metavar="AFTER", help="another")
+    diff.add_argument("surplus", nargs="*", default=[], help=argparse.SUPPRESS)
+    first.required = second.required = False  # With nargs="?", no option could stand between them.
+
+
+def _settle_sides(options: argparse.Namespace, parser: argparse.ArgumentParser) -> None:
+    """Leave a diff's files in `before` and `after`, in whichever way they were given."""
+    if options.second is not None and not (options.before or options.after or options.surplus):
+        options.before, options.after = [options.first], [options.second]
+    elif options.first is not None or not (options.before and options.after):
+        parser.error("diff needs BEFORE AFTER, or else --before FILE... --after FILE...")
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -216,6 +241,8 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     for flag in "strict", "eager":
         if options.command == "run" and getattr(options, flag) and options.device != "gpu":
             parser.error(f"--{flag} needs --device gpu")
+    if options.command == "diff":
+        _settle_sides(options, parser)
     if "program" in options:
         options.trace |= (options.output or "").lower().endswith(TIMELINE)
         options.program = _program_words(words, options.program)

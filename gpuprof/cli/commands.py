@@ -79,7 +79,7 @@ def diff(options: argparse.Namespace) -> int:
     if options.output is not None:
         diffs.diff_format(options.output)
     destination = Destination(options.output, options.controls)
-    destination.require_other_than(options.before, options.after)
+    destination.require_other_than(*options.before, *options.after)
     result = diffs.diff(options.before, options.after, noise_percent=options.noise)
     destination.deliver(result)
     if options.fail_if_slower is None:

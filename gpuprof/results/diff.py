@@ -1,13 +1,15 @@
-"""`diff`: what changed between two runs of a program."""
+"""`diff`: what changed between two versions of a program."""
 
 import json
 import math
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from ..analysis.diff import cautions
-from ..analysis.diff.changes import DEFAULT_NOISE_PERCENT, Change, Run, Status, compare_runs
+from ..analysis.diff.changes import DEFAULT_NOISE_PERCENT, Change, Status, compare_runs
+from ..analysis.diff.sides import Run
 from ..errors import GpuprofError, ProfileFileError
 from ..model import ProfileRecord, codec, files
 from .comparison import Comparison
@@ -16,13 +18,21 @@ from .loading import load
 from .profiles import Profile
 from .result import AnyPath
 
+Saved = AnyPath | Profile | Comparison
+
 
 class Diff:
-    """Two runs, joined by call site. Times are seconds, and lists start with the largest change.
+    """Two versions of a program, joined by call site.
+
+    Times are seconds, less what other programs took. Lists of changes start with the largest.
 
     Attributes:
         verdict: "slower", "faster" or "same"; None if `doubt` says why there can be none.
-        before, after: each run's counted time, its parts, and what was left out.
+        before, after: the counted time of each side's median run, its parts, and what was left out.
+        before_runs_s, after_runs_s: every run's counted time.
+        change_s: the change in counted time. If `is_from_work`, noise hides it in the medians, and
+            it is the cost of the calls and data that were added or removed.
+        interval_s: the range in which the times put the true change; None with one run a side.
         changes: every call site of either run, whether it changed or not.
         firm_s: the part of `change_s` that noise does not explain.
         warnings: what else differs between the runs.
@@ -30,28 +40,27 @@ class Diff:
 
     def __init__(
         self,
-        records: tuple[ProfileRecord, ProfileRecord],
+        records: tuple[list[ProfileRecord], list[ProfileRecord]],
         names: tuple[str, str],
         noise_percent: float,
         notes: list[str],
     ) -> None:
         self._found = found = compare_runs(*records, noise_percent)
         self._names = names
-        self._environments = records[0].environment, records[1].environment
+        self._environments = records[0][0].environment, records[1][0].environment
         self.verdict: Literal["slower", "faster", "same"] | None = found.verdict
         self.doubt: Literal["emulated", "failed"] | None = found.doubt
         self.before: Run = found.before
         self.after: Run = found.after
         self.changes: list[Change] = found.changes
-        self.firm_s = found.firm_s
+        self.before_runs_s, self.after_runs_s = found.before_runs_s, found.after_runs_s
+        self.change_s, self.firm_s = found.change_s, found.firm_s
+        self.interval_s: tuple[float, float] | None = found.interval
+        self.is_from_work = found.is_from_work
         self.warnings = [*notes, *cautions.cautions(*records)]
         shared = (row for row in found.changes if row.op and row.before and row.after)
-        if all(record.applies for record in records) and not any(shared):
+        if all(side[0].applies for side in records) and not any(shared):
             self.warnings.append("The runs have no call site in common.")
-
-    @property
-    def change_s(self) -> float:
-        return self.after.counted_s - self.before.counted_s
 
     @property
     def change_percent(self) -> float | None:
@@ -131,6 +140,10 @@ class Diff:
             "change_s": self.change_s,
             "change_percent": self.change_percent,
             "firm_s": self.firm_s,
+            "interval_s": codec.encode(self.interval_s),
+            "is_from_work": self.is_from_work,
+            "before_runs_s": list(self.before_runs_s),
+            "after_runs_s": list(self.after_runs_s),
             "noise_percent": self._found.noise_percent,
             "warnings": list(self.warnings),
             "before": before,
@@ -158,22 +171,39 @@ class Diff:
 
 
 def diff(
-    before: AnyPath | Profile | Comparison,
-    after: AnyPath | Profile | Comparison,
+    before: Saved | Sequence[Saved],
+    after: Saved | Sequence[Saved],
     *,
     noise_percent: float = DEFAULT_NOISE_PERCENT,
 ) -> Diff:
-    """Join two runs by call site, and say what is slower, faster, new and gone.
+    """Join runs from before and after a change, and say what is slower, faster, new and gone.
 
     Args:
-        before, after: profiles, or their saved files. A comparison stands for its CPU run.
+        before, after: a profile or its saved file, or a list of several runs of one version,
+            from which the noise is measured. A comparison stands for its CPU run.
         noise_percent: how far an unchanged op may drift from one run to the next.
     """
     _require_percentage("noise_percent", noise_percent)
     notes: list[str] = []
-    old, old_name = _open(before, "before", notes)
-    new, new_name = _open(after, "after", notes)
+    old, old_name = _open_side(before, "before", notes)
+    new, new_name = _open_side(after, "after", notes)
     return Diff((old, new), (old_name, new_name), noise_percent, notes)
+
+
+def _open_side(runs: object, side: str, notes: list[str]) -> tuple[list[ProfileRecord], str]:
+    """Return one side's records, and a name for them all."""
+    given = list(runs) if isinstance(runs, list | tuple) else [runs]
+    if not given:
+        raise ValueError(f"{side} must have at least one run")
+    opened = [_open(run, side, notes) for run in given]
+    records, name = [record for record, _ in opened], opened[0][1]
+    seen: set[str] = set()
+    for record, each_name in opened:
+        # Copies have no spread, so any difference from the other side would look certain.
+        if (times := repr((record.totals, [x.time_s for x in record.applies]))) in seen:
+            raise GpuprofError(f"{each_name} is given twice as a run {side}, or is a copy of one")
+        seen.add(times)
+    return records, name if len(opened) == 1 else f"{name} and {len(opened) - 1} more"
 
 
 def _open(run: object, side: str, notes: list[str]) -> tuple[ProfileRecord, str]:
@@ -184,7 +214,9 @@ def _open(run: object, side: str, notes: list[str]) -> tuple[ProfileRecord, str]
         notes.append(f"{name or f'The run {side}'} is a comparison, so its CPU run is used.")
         run = run.cpu
     if not isinstance(run, Profile):
-        raise TypeError(f"{side} must be a profile or a path, not {type(run).__name__}")
+        raise TypeError(
+            f"{side} must be a profile, a path or a list of them, not {type(run).__name__}"
+        )
     record = run.record
     return record, name or record.name or f"the run {side}"
 

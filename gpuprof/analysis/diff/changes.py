@@ -1,12 +1,16 @@
-"""What changed between two runs, and whether by more than noise. docs/diff.md states the rule."""
+"""What changed between two sides, and whether by more than noise. docs/diff.md has the rules."""
 
 import math
-from collections.abc import Iterable
+import statistics
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from ...model import Operand, ProfileRecord
+from ..machine_load import BLAS_CLASSES
 from .join import Site, join
+from .repeats import Interval, change_interval, priced_work_s
+from .sides import Run, Side
 
 DEFAULT_NOISE_PERCENT = 25.0
 THIN_FACTOR = 3  # a row with no median or minimum is allowed this many times the noise
@@ -20,8 +24,14 @@ _FIRM_SHARE = 0.25
 _FIRST_TOUCH_S_PER_BYTE = 4e-9  # what page faults in new memory can cost in a virtual machine
 # A line's time outside ops comes from samples, so it is coarser.
 _SAMPLED_SHARE, _LEAST_SAMPLED_S = 0.05, 0.02
+# Other programs also slow a run while it has a core, through the caches and hyperthreads that they
+# share with it. This is the slowdown that is allowed for each share of its time that they took.
+_SLOWDOWN_BY_SHARING = 0.3
+# The fixed rule allows this many times more noise for each share of a run that others took.
+_NOISE_BY_SHARING = 3
 
 Status = Literal["slower", "faster", "new", "gone", "same", "emulated"]
+_Pair = tuple[Site | None, Site | None]  # one call site, before and after
 
 
 @dataclass(frozen=True)
@@ -61,88 +71,89 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Run:
-    """One side's time. `counted_s` is the sum of the four fields after it."""
-
-    counted_s: float
-    ops_s: float
-    transfers_s: float
-    wait_s: float
-    outside_s: float
-    compile_s: float
-    profiler_s: float
-    imports_s: float
-
-
-@dataclass(frozen=True)
 class DiffRecord:
     verdict: Literal["slower", "faster", "same"] | None
     doubt: Literal["emulated", "failed"] | None  # why there is no verdict
-    before: Run
+    before: Run  # each side's median run
     after: Run
+    before_runs_s: list[float]  # every run's counted time
+    after_runs_s: list[float]
+    change_s: float
     firm_s: float
+    interval: Interval | None  # None with one run on each side
+    is_from_work: bool  # The times leave the change in doubt, so it was worked out from the work.
     noise_percent: float
+    allowed_percent: float  # the same, or more if the machine was busy
     changes: list[Change]  # the largest first
 
 
-def compare_runs(before: ProfileRecord, after: ProfileRecord, noise_percent: float) -> DiffRecord:
-    runs = _run(before), _run(after)
-    by_line = bool(before.outside and after.outside)  # or every line would be new, or gone
-    old, new = _sites(before, by_line), _sites(after, by_line)
-    join(old, new)
-    rests = _unplaced(runs[0], old), _unplaced(runs[1], new)
-    pairs: list[tuple[Site | None, Site | None]] = [(site.partner, site) for site in new]
-    pairs += [(site, None) for site in old if not site.partner]
-    if any(rest.time_s for rest in rests):
-        pairs.append(rests)
-    shorter_s, longer_s = sorted(run.counted_s for run in runs)
-    judge = _Judge(
-        noise_percent / 100,
-        max(ROW_SHARE * longer_s, LEAST_CHANGE_S),
-        max(_SAMPLED_SHARE * longer_s, _LEAST_SAMPLED_S),
-        (before.environment.emulated, after.environment.emulated),
-    )
+def compare_runs(
+    before: Sequence[ProfileRecord], after: Sequence[ProfileRecord], noise_percent: float
+) -> DiffRecord:
+    # Unless both sides have lines outside ops, every such line would be new, or gone.
+    by_line = all(any(record.outside for record in side) for side in (before, after))
+    old, new = Side(before, by_line), Side(after, by_line)
+    join(old.sites, new.sites)
+    pairs: list[_Pair] = [(site.partner, site) for site in new.sites]
+    pairs += [(site, None) for site in old.sites if not site.partner]
+    if old.rest.time_s or new.rest.time_s:
+        pairs.append((old.rest, new.rest))
+    judge = _Judge(old, new, noise_percent / 100)
     changes = sorted((judge.row(*pair) for pair in pairs), key=lambda row: -abs(row.change_s))
-    change_s = runs[1].counted_s - runs[0].counted_s
-    firm_s = _agreed([change_s, judge.total(changes, *runs)])
-    if any(judge.emulated):
-        return DiffRecord(None, "emulated", *runs, 0.0, noise_percent, changes)
-    if before.device_error or after.device_error:
-        return DiffRecord(None, "failed", *runs, 0.0, noise_percent, changes)
-    least_s = max(RUN_FRACTION * judge.noise * shorter_s, _FIRM_SHARE * abs(change_s))
-    if abs(firm_s) <= max(least_s, LEAST_CHANGE_S):
-        changes = [judge.in_an_unchanged_run(row) for row in changes]
-        return DiffRecord("same", None, *runs, firm_s, noise_percent, changes)
-    verdict: Literal["slower", "faster"] = "slower" if firm_s > 0 else "faster"
-    return DiffRecord(verdict, None, *runs, firm_s, noise_percent, changes)
+    runs_s = [[run.counted_s for run in side.runs] for side in (old, new)]
+    change_s = new.typical.counted_s - old.typical.counted_s
+    firm_s = _agreed([change_s, judge.total(changes)])
+    least_s = RUN_FRACTION * judge.noise * min(old.typical.counted_s, new.typical.counted_s)
+    is_firm = abs(firm_s) > max(least_s, LEAST_CHANGE_S, _FIRM_SHARE * abs(change_s))
+    interval, is_from_work = judge.interval(*runs_s), False
+    if judge.has_repeats:
+        is_firm &= _are_apart(*runs_s)
+        if not interval.holds(0.0) and abs(change_s) > judge.least_for_the_run_s:
+            firm_s, is_firm = change_s, True
+    if not is_firm and (by_work_s := judge.total_by_work(pairs, interval)):
+        change_s = firm_s = by_work_s
+        is_firm = is_from_work = True
+
+    verdict: Literal["slower", "faster", "same"] | None = None
+    doubt: Literal["emulated", "failed"] | None = None
+    if old.is_emulated or new.is_emulated or old.has_failed or new.has_failed:
+        doubt = "emulated" if old.is_emulated or new.is_emulated else "failed"
+        change_s, firm_s, is_from_work = new.typical.counted_s - old.typical.counted_s, 0.0, False
+    elif is_firm:
+        verdict = "slower" if firm_s > 0 else "faster"
+    else:
+        verdict, changes = "same", [judge.in_an_unchanged_run(row) for row in changes]
+    return DiffRecord(
+        verdict=verdict,
+        doubt=doubt,
+        before=old.typical,
+        after=new.typical,
+        before_runs_s=runs_s[0],
+        after_runs_s=runs_s[1],
+        change_s=change_s,
+        firm_s=firm_s,
+        interval=interval if judge.has_repeats else None,
+        is_from_work=is_from_work,
+        noise_percent=noise_percent,
+        allowed_percent=100 * judge.noise,
+        changes=changes,
+    )
 
 
-def _run(record: ProfileRecord) -> Run:
-    """Return one run's times. Random draws are counted, since they may be what has changed."""
-    totals = record.totals
-    outside_s = max(totals.outside_s - totals.imports_s, 0.0)
-    counted = totals.ops_s, totals.transfers_s, totals.wait_s, outside_s
-    return Run(sum(counted), *counted, totals.compile_s, totals.profiler_s, totals.imports_s)
+def _change_by_work_s(
+    before_s: Sequence[float], after_s: Sequence[float], measured: Interval
+) -> float:
+    """Return the change in priced work, unless work varies as much anyway, or times belie it."""
+    change_s = statistics.fmean(after_s) - statistics.fmean(before_s)
+    if not measured.holds(change_s):
+        return 0.0
+    if len(before_s) == len(after_s) == 1:  # The times' range is a guess, so its middle must agree.
+        return change_s if change_s * (measured.low_s + measured.high_s) > 0 else 0.0
+    return 0.0 if change_interval(before_s, after_s).holds(0.0) else change_s
 
 
-def _sites(record: ProfileRecord, by_line: bool) -> list[Site]:
-    sites: dict[tuple[object, ...], Site] = {}
-    for apply in record.applies:
-        if not (site := sites.get(key := (*apply.position, apply.op))):
-            place = apply.file, apply.line, apply.column or 0, apply.function
-            site = sites[key] = Site(*place, apply.op, apply.source)
-        site.time_s += apply.time_s
-        site.applies.append(apply)
-    for row in record.outside if by_line else ():
-        if row.kind != "import" and row.line:
-            blank = Site(row.file, row.line, 0, row.function, "", row.source)
-            sites.setdefault((row.file, row.line), blank).time_s += row.time_s
-    return list(sites.values())
-
-
-def _unplaced(run: Run, sites: list[Site]) -> Site:
-    placed_s = sum(site.time_s for site in sites if not site.op)
-    return Site("", 0, 0, "", "", "", max(run.outside_s - placed_s, 0.0))
+def _are_apart(before_s: Sequence[float], after_s: Sequence[float]) -> bool:
+    return max(before_s) < min(after_s) or max(after_s) < min(before_s)
 
 
 def _reading(site: Site) -> Reading:
@@ -192,12 +203,28 @@ def _work(reading: Reading) -> tuple[object, ...]:
     return reading.calls, reading.inputs, reading.bytes, reading.device
 
 
-@dataclass(frozen=True)
 class _Judge:
-    noise: float
-    least_s: float
-    least_sampled_s: float
-    emulated: tuple[bool, bool]
+    def __init__(self, old: Side, new: Side, noise: float) -> None:
+        self.old, self.new = old, new
+        self.noise = noise * (1 + _NOISE_BY_SHARING * max(old.busy_share, new.busy_share))
+        self.least_share = RUN_FRACTION * noise
+        shorter_s, longer_s = sorted(side.typical.counted_s for side in (old, new))
+        self.least_s = max(ROW_SHARE * longer_s, LEAST_CHANGE_S)
+        self.least_sampled_s = max(_SAMPLED_SHARE * longer_s, _LEAST_SAMPLED_S)
+        self.least_for_the_run_s = max(self.least_share * shorter_s, LEAST_CHANGE_S)
+        self.emulated = old.is_emulated, new.is_emulated
+        self.has_repeats = len(old.runs) > 1 or len(new.runs) > 1
+
+    def interval(self, before_s: Sequence[float], after_s: Sequence[float]) -> Interval:
+        """Return the range of the true change, widened if one side's machine was the busier."""
+        if not self.has_repeats:
+            change_s, drift_s = after_s[0] - before_s[0], self.noise * min(*before_s, *after_s)
+            return Interval(change_s - drift_s, change_s + drift_s)
+        low_s, high_s = change_interval(before_s, after_s)
+        busier = self.new.busy_share - self.old.busy_share
+        quieter_s = statistics.fmean(before_s if busier > 0 else after_s)
+        slowdown_s = _SLOWDOWN_BY_SHARING * busier * quieter_s
+        return Interval(low_s - max(slowdown_s, 0.0), high_s - min(slowdown_s, 0.0))
 
     def row(self, old: Site | None, new: Site | None) -> Change:
         before, after = (_reading(site) if site else None for site in (old, new))
@@ -205,7 +232,12 @@ class _Judge:
         before_s, after_s = (each.time_s if each else 0.0 for each in (before, after))
         firm_s = after_s - before_s
         if before and after and new:
-            firm_s = self._firm_s(before, after, _first_touch_s(new))
+            firm_s = self._firm_s(before, after, new)
+        change_s = after_s - before_s
+        if self.has_repeats and (not op or (before and after)):
+            firm_s = self._firm_in_repeats_s(old, new, change_s, firm_s)
+        if op and before and after and not firm_s:
+            firm_s = _agreed([change_s, self._site_by_work_s(old, new)])
         status: Status
         if op and not (before and after):
             status = "new" if after else "gone"
@@ -220,9 +252,9 @@ class _Judge:
             status = "slower" if firm_s > 0 else "faster"
         else:
             status = "new" if after else "gone"
-        return Change(status, op, before, after, after_s - before_s, firm_s)
+        return Change(status, op, before, after, change_s, firm_s)
 
-    def _firm_s(self, before: Reading, after: Reading, first_touch_s: float) -> float:
+    def _firm_s(self, before: Reading, after: Reading, site: Site) -> float:
         """Return the part of a site's change that noise does not explain.
 
         Its total, median and minimum must agree: a stall moves the total, and a busy machine the
@@ -236,10 +268,47 @@ class _Judge:
             direction = _agreed(new - old for old, new in figures)
             change_s = _beyond(*figures[0], self.noise)
             return change_s if change_s * direction > 0 else 0.0
-        if len(figures) > 1:
+        is_blas = any(apply.op_class in BLAS_CLASSES for apply in site.applies)
+        has_spun = is_blas and (self.old.has_spinning_blas or self.new.has_spinning_blas)
+        if len(figures) > 1 and not has_spun:
             return _agreed(_beyond(old, new, self.noise) for old, new in figures)
         change_s = _beyond(*figures[0], THIN_FACTOR * self.noise)
-        return change_s if abs(change_s) > first_touch_s else 0.0
+        return change_s if abs(change_s) > _first_touch_s(site) else 0.0
+
+    def _firm_in_repeats_s(
+        self, old: Site | None, new: Site | None, change_s: float, firm_in_medians_s: float
+    ) -> float:
+        times_s = self.old.times_s(old), self.new.times_s(new)
+        interval = self.interval(*times_s)
+        is_large = abs(change_s) > self.least_share * statistics.median(times_s[0])
+        if is_large and not interval.holds(0.0):
+            return change_s
+        return firm_in_medians_s if _are_apart(*times_s) else 0.0
+
+    def _site_by_work_s(self, old: Site | None, new: Site | None) -> float:
+        if not (priced_s := priced_work_s(self.old.in_each_run(old), self.new.in_each_run(new))):
+            return 0.0
+        measured = self.interval(self.old.times_s(old), self.new.times_s(new))
+        return _change_by_work_s(*priced_s, measured)
+
+    def total_by_work(self, pairs: Sequence[_Pair], interval: Interval) -> float:
+        """Return the run's change by its counts of work, or 0 if they show none that is firm."""
+        before_s, after_s = [0.0] * len(self.old.runs), [0.0] * len(self.new.runs)
+        was_s = is_s = 0.0  # the times of code that was removed, added or rewritten
+        for old, new in pairs:
+            if not any(site and site.op for site in (old, new)):
+                continue
+            in_runs = self.old.in_each_run(old), self.new.in_each_run(new)
+            if old and new and (priced_s := priced_work_s(*in_runs)):
+                before_s = [sum(pair) for pair in zip(before_s, priced_s[0], strict=True)]
+                after_s = [sum(pair) for pair in zip(after_s, priced_s[1], strict=True)]
+            else:
+                was_s += old.time_s if old else 0.0
+                is_s += new.time_s if new else 0.0
+        change_s = _change_by_work_s(before_s, after_s, interval)
+        # The other code may have made up for it, as when work moves out of a function.
+        change_s = _agreed([change_s, change_s + is_s - was_s])
+        return change_s if abs(change_s) > self.least_for_the_run_s else 0.0
 
     def in_an_unchanged_run(self, row: Change) -> Change:
         """Judge a row more strictly, given that the run as a whole did not change.
@@ -254,8 +323,9 @@ class _Judge:
         is_far = abs(row.firm_s) > THIN_FACTOR * self.noise * min(old.time_s, new.time_s)
         return row if has_cause or is_far else replace(row, status="same")
 
-    def total(self, changes: list[Change], before: Run, after: Run) -> float:
+    def total(self, changes: list[Change]) -> float:
         """Add up the rows' firm changes, however small each one is."""
+        before, after = self.old.typical, self.new.typical
         ops = [row for row in changes if row.op]
         # Code that was only rewritten is gone and new at once, and drifts like any other.
         gone_s = math.fsum(row.latest.time_s for row in ops if row.status == "gone")

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ...analysis.diff import changes as analysis
-from ...analysis.diff.changes import Change, DiffRecord, Reading, Run
+from ...analysis.diff.changes import Change, DiffRecord, Reading
+from ...analysis.diff.sides import Run
 from ...model import Environment
 from .. import layout, units
 from ..document import Document, Row, Section, Sentence, Table, prose, tabled
@@ -28,7 +29,12 @@ _COUNTED = {
     "wait": "wait_s",
     "outside ops": "outside_s",
 }
-_UNCOUNTED = {"compile": "compile_s", "profiler": "profiler_s", "imports": "imports_s"}
+_UNCOUNTED = {
+    "compile": "compile_s",
+    "profiler": "profiler_s",
+    "imports": "imports_s",
+    "lost to other programs": "lost_s",
+}
 
 
 def build_document(
@@ -37,7 +43,7 @@ def build_document(
     warnings: Sequence[str],
     rows: int | None,
 ) -> Document:
-    """`sides` holds the name and the environment of the run before, and of the run after."""
+    """`sides` holds the name and the environment of the side before, and of the side after."""
     if rows is not None and rows < 1:
         raise ValueError(f"rows must be 1 or more, not {rows}")
     files = _file_names(found.changes)
@@ -45,6 +51,7 @@ def build_document(
     sections = [
         prose(
             Sentence(_verdict(found), "verdict"),
+            _spread(found),
             _parts("Counted", _COUNTED, found.before, found.after),
             _parts("Not counted", _UNCOUNTED, found.before, found.after),
         ),
@@ -60,13 +67,15 @@ def against_limit(found: DiffRecord, limit: float, has_failed: bool) -> str:
     """Say in one line why the run after passed or failed a limit, which is a percentage."""
     before_s, after_s = found.before.counted_s, found.after.counted_s
     change = layout.printable(units.change(before_s, after_s)) + _percent(found, decimals=1)
+    if found.is_from_work:
+        change = layout.printable(_by_work(found, decimals=1))
     if not has_failed:
-        is_over = 100 * (after_s - before_s) > limit * before_s
+        is_over = 100 * found.change_s > limit * before_s
         reason = "is over the limit of {}, but within noise" if is_over else "is within {}"
         return f"passed: {change} {reason.format(f'{limit:g}%')}"
     verdict = f"failed: {change} is slower than the limit of {limit:g}%"
     worst = next((row for row in found.changes if row.status in ("slower", "new")), None)
-    if worst is None or worst.change_s < (after_s - before_s) / 10:
+    if worst is None or worst.change_s < found.change_s / 10:
         return f"{verdict}; the change is spread over many sites"
     place = f" at {_where(worst.latest, _file_names(found.changes))}" if worst.latest.line else ""
     cause = f"{worst.op or 'time outside ops'}{place}, {_signed(worst.change_s)}"
@@ -79,7 +88,7 @@ def _signed(change_s: float) -> str:
 
 def _percent(found: DiffRecord, decimals: int = 0) -> str:
     before_s = found.before.counted_s
-    change = units.percent(found.after.counted_s - before_s, before_s)
+    change = units.percent(found.change_s, before_s)
     return f" ({change:+z.{decimals}f}%)" if before_s else ""
 
 
@@ -91,10 +100,37 @@ def _verdict(found: DiffRecord) -> str:
     if found.verdict == "same":
         scope = " in total" if any(row.status != "same" for row in found.changes) else ""
         return f"No change{scope} beyond noise: {times}{_percent(found)}."
+    if found.is_from_work:
+        return (
+            f"{str(found.verdict).capitalize()}: {_by_work(found)}. The times alone are too noisy "
+            f"to tell: {times}."
+        )
     fast_s, slow_s = sorted([before_s, after_s])
     if fast_s and slow_s >= 1.5 * fast_s:
         return f"{units.ratio(slow_s / fast_s)} {found.verdict}: {times}."
     return f"{str(found.verdict).capitalize()}: {times}{_percent(found)}."
+
+
+def _by_work(found: DiffRecord, decimals: int = 0) -> str:
+    amount = "more" if found.change_s > 0 else "less"
+    return f"{amount} work, worth {_signed(found.change_s)}{_percent(found, decimals)}"
+
+
+def _spread(found: DiffRecord) -> str:
+    """Say how the runs vary, and so how large a change they could hide."""
+
+    def runs(times_s: list[float], side: str) -> str:
+        ends = " to ".join(dict.fromkeys(map(units.seconds, (min(times_s), max(times_s)))))
+        return f"{units.count(len(times_s), 'run')} {side} ({layout.unbroken(ends)})"
+
+    if not found.interval:
+        return ""
+    low, high = (units.percent(each, found.before.counted_s) for each in found.interval)
+    before, after = runs(found.before_runs_s, "before"), runs(found.after_runs_s, "after")
+    return (
+        f"Medians of {before} and {after}. "
+        f"By their spread, the true change is from {max(low, -100):+z.0f}% to {high:+z.0f}%."
+    )
 
 
 def _parts(label: str, fields: dict[str, str], before: Run, after: Run) -> str:
@@ -132,11 +168,17 @@ def _sums(changes: Sequence[Change]) -> str:
 def _rule(found: DiffRecord) -> str:
     longer_s = max(found.before.counted_s, found.after.counted_s)
     least = units.seconds(max(analysis.ROW_SHARE * longer_s, analysis.LEAST_CHANGE_S))
-    noise, wide = found.noise_percent, analysis.THIN_FACTOR * found.noise_percent
+    if found.interval:
+        return (
+            f"To be slower or faster, a site must move by over {least}, and by more than its runs "
+            "vary, in its time or in its calls and data."
+        )
+    noise, wide = found.allowed_percent, analysis.THIN_FACTOR * found.allowed_percent
     also = ", or if nothing else about it changed" if found.verdict == "same" else ""
     return (
-        f"To be slower or faster, a site must move by over {least}, and by over {noise:g}% in its "
-        f"total, median and fastest call; by over {wide:g}% if only its total is known{also}."
+        f"To be slower or faster, a site must move by over {least}, and either do other work or "
+        f"move by over {noise:.3g}% in its total, median and fastest call; by over {wide:.3g}% if "
+        f"only its total is known{also}. Several runs on each side reveal smaller changes."
     )
 
 
