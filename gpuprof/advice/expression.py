@@ -19,7 +19,6 @@ ITEM_BYTES = {
     "complex128": 16,
 }
 FLOATS = ("float32", "float64")
-REDUCTIONS = ("sum", "mean", "prod", "max", "min", "any", "all")
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import math
 from collections.abc import Sequence
 
 from ..model import Apply, Operand
-from ..ops.elementwise import ALIASES, ALSO_RECORDED_AS, ELEMENTWISE, OPERATORS
-from .expression import ITEM_BYTES, REDUCTIONS, Leaf, Term, broadcast, number, reduction
+from ..ops.elementwise import ALIASES, ALSO_RECORDED_AS, ELEMENTWISE, OPERATORS, REDUCTIONS
+from .expression import ITEM_BYTES, Leaf, Term, broadcast, number, reduction
 from .sources import SourceFile
 
 _PURE_CALLS = ("len", "float", "int")

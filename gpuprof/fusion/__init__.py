@@ -1,7 +1,7 @@
 """Turns an elementwise expression, with an optional closing reduction, into one kernel.
 
-    function ─tracing─> Expression ─program─> Program ─plan─> Plan ─kernels.fusion─> kernel
-                        (the ops)             (+ dtypes)      (+ shapes and strides)
+    function ─tracing─> Expression ─inference─> KernelProgram ─planner─> Plan ─kernels─> kernel
+                        (the ops)               (+ dtypes)               (+ shapes and strides)
 
 `Expression.in_numpy` is the reference that a kernel must match.
 """

@@ -16,9 +16,10 @@ from ..util.interruptions import raise_if_the_programs
 from ..util.own_errors import report_own_error
 from ..watch import hook_points
 
-if TYPE_CHECKING:  # Both import NumPy, so they are loaded at the first call.
-    from .plan import Plan
-    from .tracing import Trace
+if TYPE_CHECKING:  # These import NumPy, so they are loaded at the first call.
+    from ..kernels.fusion.plan import Plan
+    from .expression import Expression
+    from .tracing import TracedFunction
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -97,7 +98,7 @@ def _compiling() -> Iterator[None]:
 
 def _refusal_for(error: Exception) -> _Refusal:
     """Decide what an error in planning, compiling or launching means. The program's are raised."""
-    from .expression import CannotFuse
+    from ..kernels.fusion.plan import CannotFuse
 
     raise_if_the_programs(error)
     if isinstance(error, MemoryError) or type(error).__module__.startswith("cupy"):
@@ -114,9 +115,9 @@ def _refusal_for(error: Exception) -> _Refusal:
 class _Variant:
     """One trace of a function, and what to do for each set of dtypes, shapes and strides."""
 
-    def __init__(self, trace: "Trace") -> None:
+    def __init__(self, trace: "TracedFunction") -> None:
         from ..kernels.error_state import asks_for_errors
-        from .plan import Planner
+        from .planner import Planner
 
         self.prologue = _unseen(trace.prologue) if trace.calls_numpy else trace.prologue
         self.asks_for_errors = asks_for_errors
@@ -124,7 +125,7 @@ class _Variant:
         # A failed trace may be this one call's fault, so it is kept only if the plain call works.
         self.is_on_trial = False
         if trace.expression:
-            self._planner = Planner(trace.expression)
+            self._expression, self._planner = trace.expression, Planner(trace.expression)
             op_class = "Reduce" if trace.expression.reduction else "Elemwise"
             self._op = Op(f"fused {trace.expression.text}", op_class, Recipe.FUSED)
         else:
@@ -135,7 +136,7 @@ class _Variant:
         with _compiling():
             try:
                 plan = self._planner.plan(operands)
-                call = FusedCall(self._op, plan) if plan else _Refusal(None)
+                call = FusedCall(self._op, self._expression, plan) if plan else _Refusal(None)
             except Exception as error:  # noqa: BLE001
                 call = _refusal_for(error)
         if len(self.calls) >= _MAX_PLANS:
@@ -162,7 +163,9 @@ def _add_variant(
         from . import tracing
 
         def refusing(refusal: _Refusal) -> tuple[_Variant, Any]:
-            return _Variant(tracing.Trace(lambda *_: ((), ()), False, None, refusal.warning)), (
+            return _Variant(
+                tracing.TracedFunction(lambda *_: ((), ()), False, None, refusal.warning)
+            ), (
                 (),
                 (),
             )
@@ -191,10 +194,10 @@ def _add_variant(
 class FusedCall:
     """An expression on operands of given dtypes, shapes and strides. `run` is what is hooked."""
 
-    __slots__ = ("_kernels", "_on_cpu", "_on_gpu", "op", "plan", "run")
+    __slots__ = ("_kernels", "_on_cpu", "_on_gpu", "expression", "op", "plan", "run")
 
-    def __init__(self, op: Op, plan: "Plan") -> None:
-        self.op, self.plan = op, plan
+    def __init__(self, op: Op, expression: "Expression", plan: "Plan") -> None:
+        self.op, self.expression, self.plan = op, expression, plan
         self.run = _run_on_gpu if plan.is_on_device else _run_on_cpu
         self._on_cpu: Callable[..., Any] | None = None
         self._on_gpu: Callable[..., Any] | None = None
@@ -229,7 +232,7 @@ def _prepare(back_end: str, plan: "Plan") -> Callable[..., Any]:
         return cpu.prepare(plan, folder)
     from ..kernels.compiling import CannotCompile
     from ..kernels.fusion.gpu import FusedKernel
-    from .expression import CannotFuse
+    from ..kernels.fusion.plan import CannotFuse
 
     kernel = FusedKernel(plan, folder)
     if back_end == "gpu":  # Offload compiles later, once it has selected its device.

@@ -7,11 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 
-class CannotFuse(Exception):
-    """Leave the function to NumPy. The message is the reason that the user is shown."""
-
-
-class Node(NamedTuple):
+class ExpressionNode(NamedTuple):
     """An "operand", whose `value` is its place in the call; a "literal"; or an op."""
 
     name: str
@@ -34,7 +30,7 @@ class Reduction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    nodes: tuple[Node, ...]  # the last gives the elements
+    nodes: tuple[ExpressionNode, ...]  # the last gives the elements
     reduction: Reduction | None
     text: str
 

@@ -8,10 +8,11 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..kernels.fusion.formulas import CHEAP_POWERS
-from .expression import CannotFuse, Expression, Node, Reduction
+from ..kernels.fusion.plan import CannotFuse
+from ..ops.elementwise import REDUCTIONS
+from .expression import Expression, ExpressionNode, Reduction
 from .prologue import Prologue
 
-REDUCTIONS = ("sum", "mean", "prod", "max", "min", "any", "all")
 NUMBERS = {int, float, complex, *(np.dtype(code).type for code in "?bhilqBHILQefdgFD")}
 _MAX_NODES, _MAX_TEXT = 256, 60
 _ATOM = 20  # how tightly a name or a call binds
@@ -60,7 +61,7 @@ class Tape:
 
     def __init__(self) -> None:
         self.prologue = Prologue()
-        self._nodes: list[Node] = []
+        self._nodes: list[ExpressionNode] = []
 
     def read(self, code: str, value: Any, text: str, binding: int = _ATOM) -> Any:
         """Stand in for an array, a number, a constant or a tuple of those."""
@@ -103,21 +104,21 @@ class Tape:
                 cheap = self.prologue.constant(CHEAP_POWERS)
                 self.prologue.require(f"{exponent.variable} not in {cheap}")
         result = Array(self, *_spell(name, function, arguments))
-        result.node = self._add(Node(name, tuple(map(self.node_of, arguments)), function))
+        result.node = self._add(ExpressionNode(name, tuple(map(self.node_of, arguments)), function))
         return result
 
     def node_of(self, value: Any) -> int:
         if not isinstance(value, Symbol):
             if type(value) is not bool and type(value) not in NUMBERS:
                 raise CannotFuse(f"an operand is of type {value.__class__.__name__}")
-            return self._add(Node("literal", value=value))
+            return self._add(ExpressionNode("literal", value=value))
         if value.reduction:
             raise CannotFuse(f"it goes on computing after {value.reduction.name}()")
         if value.node is None:
-            value.node = self._add(Node("operand", value=(value.variable, value.value)))
+            value.node = self._add(ExpressionNode("operand", value=(value.variable, value.value)))
         return value.node
 
-    def _add(self, node: Node) -> int:
+    def _add(self, node: ExpressionNode) -> int:
         if len(self._nodes) == _MAX_NODES:
             raise CannotFuse(f"it has more than {_MAX_NODES} ops and operands")
         self._nodes.append(node)
@@ -133,7 +134,7 @@ class Tape:
         for index in reversed(range(result.node + 1)):
             if index in needed:
                 needed.update(self._nodes[index].inputs)
-        nodes: list[Node] = []
+        nodes: list[ExpressionNode] = []
         places: dict[int, int] = {}
         operands: dict[str, Any] = {}
         for index in sorted(needed):

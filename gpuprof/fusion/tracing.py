@@ -17,15 +17,16 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ..kernels.fusion.formulas import UFUNCS
-from .expression import CannotFuse, Expression, Node
+from ..kernels.fusion.plan import CannotFuse
+from ..ops.elementwise import REDUCTIONS, UFUNCS
+from .expression import Expression, ExpressionNode
 from .prologue import Prologue
-from .symbols import NUMBERS, REDUCTIONS, Array, Tape, is_array, is_constant, pinned
+from .symbols import NUMBERS, Array, Tape, is_array, is_constant, pinned
 
 _HARMLESS = (abs, pow, min, max, sum, range, zip, enumerate, reversed, slice, tuple, list)
 _ON_SCALARS = (bool, round, *NUMBERS, *filter(callable, vars(math).values()))
 _FUNCTIONS = ("where", "clip", "asarray", "amax", "amin", *REDUCTIONS)
-_FIELDS = (types.MemberDescriptorType, type(Node.inputs))  # of slots, and of named tuples
+_FIELDS = (types.MemberDescriptorType, type(ExpressionNode.inputs))  # of slots, and of named tuples
 _METHODS = (types.FunctionType, types.MethodDescriptorType, staticmethod, classmethod)
 _FORBIDDEN = {
     "STORE_GLOBAL": "it assigns to a global",
@@ -38,7 +39,7 @@ _FORBIDDEN = {
 }
 
 
-class Trace(NamedTuple):
+class TracedFunction(NamedTuple):
     """It holds for each call for which `prologue` does not return None."""
 
     prologue: Callable[..., Any]
@@ -47,7 +48,9 @@ class Trace(NamedTuple):
     refusal: str | None
 
 
-def trace(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Trace:
+def trace(
+    function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> TracedFunction:
     tape = Tape()
     prologue = tape.prologue
     keywords = f"tuple(kwargs) == {tuple(kwargs)}" if kwargs else "not kwargs"
@@ -70,14 +73,14 @@ def trace(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str,
             expression, operands = tape.finish(result)
     except CannotFuse as error:
         return _refused(prologue, error)
-    return Trace(prologue.finish(operands), prologue.calls_numpy, expression, None)
+    return TracedFunction(prologue.finish(operands), prologue.calls_numpy, expression, None)
 
 
-def _refused(prologue: Prologue, error: Exception) -> Trace:
+def _refused(prologue: Prologue, error: Exception) -> TracedFunction:
     reason = str(error)
     if not isinstance(error, CannotFuse):
         reason = f"tracing it raised {type(error).__name__}: {error}"
-    return Trace(prologue.finish([]), prologue.calls_numpy, None, reason)
+    return TracedFunction(prologue.finish([]), prologue.calls_numpy, None, reason)
 
 
 def _stand_in(tape: Tape, code: str, value: Any, text: str) -> Any:

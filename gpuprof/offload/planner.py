@@ -235,7 +235,7 @@ def _fused(call: Call) -> OnDevice:
     return OnDevice(
         run=kernel,
         args=(operands,),
-        reference=lambda: fused.plan.expression.in_numpy(*operands),
+        reference=lambda: fused.expression.in_numpy(*operands),
         signature=fused,
         implementation="numba",
     )

@@ -13,6 +13,8 @@ logical_xor maximum minimum multiply not_equal power remainder right_shift subtr
 UFUNCS = dict.fromkeys(_UNARY.split(), 1) | dict.fromkeys(_BINARY.split(), 2)
 # The same, with the functions that work element by element but are not ufuncs.
 ELEMENTWISE = UFUNCS | {"where": 3, "clip": 3}
+# One of these may close an expression that is rewritten or fused.
+REDUCTIONS = ("sum", "mean", "prod", "max", "min", "any", "all")
 
 # NumPy's other names for these ufuncs. An op is recorded under the ufunc's own name.
 ALIASES = {

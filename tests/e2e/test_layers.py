@@ -34,8 +34,6 @@ MAY_IMPORT = {
     "dask": "model results profiling integrations",
     "__main__": "cli",
 }
-# The code generators of @fuse read its programs and plans, although @fuse imports them.
-AGAINST_THE_TABLE = {("gpuprof.kernels.fusion", "fusion")}
 EXTENSIONS = {
     ".".join(stub.relative_to(PACKAGE.parent).with_suffix("").parts)
     for stub in PACKAGE.rglob("*.pyi")

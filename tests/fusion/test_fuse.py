@@ -8,7 +8,7 @@ import pytest
 from support.fuse_cases import DTYPES, SPECIALS, check, random_case, sample
 
 from gpuprof.fusion.decorator import FuseWarning, fuse
-from gpuprof.kernels.fusion.formulas import UFUNCS
+from gpuprof.ops.elementwise import UFUNCS
 
 pytestmark = pytest.mark.filterwarnings("error")
 slow = pytest.mark.slow

@@ -15,7 +15,7 @@ from support.real_compilers import require_numba_kernels
 
 import gpuprof
 from gpuprof.fusion.decorator import FuseWarning, fuse
-from gpuprof.kernels.fusion.formulas import UFUNCS
+from gpuprof.ops.elementwise import UFUNCS
 
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("error")]
 slow = pytest.mark.slow

@@ -8,7 +8,7 @@ from gpuprof.fusion.decorator import fuse
 
 PLACES = [
     "gpuprof.fusion.symbols.Tape.finish",
-    "gpuprof.fusion.plan.Planner.plan",
+    "gpuprof.fusion.planner.Planner.plan",
     "gpuprof.kernels.fusion.cpu.prepare",
     pytest.param("gpuprof.kernels.fusion.gpu.FusedKernel.load", marks=pytest.mark.gpu),
     pytest.param("gpuprof.kernels.fusion.gpu.FusedKernel.__call__", marks=pytest.mark.gpu),

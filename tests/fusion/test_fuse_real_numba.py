@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support.real_compilers import run_with_real_numba
 
-from gpuprof.kernels.fusion.formulas import UFUNCS
+from gpuprof.ops.elementwise import UFUNCS
 
 pytestmark = pytest.mark.emulator
 

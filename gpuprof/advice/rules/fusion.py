@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from ...ops.elementwise import ELEMENTWISE
+from ...ops.elementwise import ELEMENTWISE, REDUCTIONS
 from .. import expression
-from ..expression import REDUCTIONS
 from ..snippets import Rewrite, Snippet
 
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 
 from ...model import Apply, Loop, Operand
 from ...model.advice import Edit
+from ...ops.elementwise import REDUCTIONS
 from .. import expression
-from ..expression import FLOATS, REDUCTIONS, Leaf, Term
+from ..expression import FLOATS, Leaf, Term
 from ..reading import Reader, is_pure, leaf
 from ..snippets import Rewrite, Snippet, mentions
 from ..sources import SourceFile

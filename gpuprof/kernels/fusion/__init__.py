@@ -1,1 +1,1 @@
-"""Generates the kernel for a plan. `formulas` and `cache` import neither Numba nor CuPy."""
+"""Generates the kernel for a plan. `plan`, `formulas` and `cache` import neither Numba nor CuPy."""

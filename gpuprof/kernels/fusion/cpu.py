@@ -23,11 +23,9 @@ import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
-from ...fusion.expression import CannotFuse
-from ...fusion.plan import Axis, Plan, merged
-from ...fusion.program import Program
 from . import cache, formulas, intrinsics
-from .cpu_source import BLOCK, RUN, Nest, Source, is_by_numpy
+from .cpu_source import BLOCK, RUN, CpuSource, Nest, is_by_numpy
+from .plan import Axis, CannotFuse, KernelProgram, Plan, merged
 
 # Work is counted in elements of plain arithmetic. This much takes several times as long as
 # starting a thread.
@@ -59,7 +57,7 @@ _CODES = {"bool": "?7x", "int64": "q", "uint64": "Q", "float64": "d"}
 _libraries: list[Any] = []  # they own the machine code
 
 
-class _Launch(NamedTuple):
+class _KernelCall(NamedTuple):
     kernel: Callable[[bytes, bytes], None]
     table: bytes
     items: int
@@ -93,7 +91,7 @@ def prepare(plan: Plan, cache_folder: Path) -> Callable[[Sequence[Any]], Any]:
 
 
 @functools.cache
-def _direct_caller(program: Program, is_scalar: bool) -> Any:
+def _direct_caller(program: KernelProgram, is_scalar: bool) -> Any:
     """Written out, since on small arrays each step of Python counts."""
     words = [
         f"id(operands[{place}])" if each.is_array else f"operands[{place}]"
@@ -112,7 +110,7 @@ def _direct_caller(program: Program, is_scalar: bool) -> Any:
     return names["bind"]
 
 
-def _share(launch: _Launch, result: Any, operands: Sequence[Any]) -> None:
+def _share(launch: _KernelCall, result: Any, operands: Sequence[Any]) -> None:
     kernel, table, items, threads, pack = launch
     share = -(-items // (threads * _SHARES_PER_THREAD)) if threads > 1 else items
     starts = iter(range(0, items, share))
@@ -141,7 +139,7 @@ def _share(launch: _Launch, result: Any, operands: Sequence[Any]) -> None:
 # ---- the loop nest ----
 
 
-def _work(program: Program, axes: Sequence[Axis]) -> int:
+def _work(program: KernelProgram, axes: Sequence[Axis]) -> int:
     weight = 1 + _WORK_OF_A_MATHS_FUNCTION * sum(map(is_by_numpy, program.steps))
     return weight * math.prod(axis.length for axis in axes)
 
@@ -161,7 +159,7 @@ def _segments(plan: Plan) -> int:
     return max(min(wanted, turns, plan.terms // _FEWEST_TERMS_IN_A_SEGMENT), 1)
 
 
-def _launches(plan: Plan, cache_folder: Path) -> list[_Launch]:
+def _launches(plan: Plan, cache_folder: Path) -> list[_KernelCall]:
     segments = _segments(plan)
     if segments == 1:
         return [_launch(plan, plan.program, plan.axes, 1, cache_folder)]
@@ -173,7 +171,7 @@ def _launches(plan: Plan, cache_folder: Path) -> list[_Launch]:
     ]
 
 
-def _blocked(program: Program, axes: Sequence[Axis]) -> tuple[Axis, list[Axis], int]:
+def _blocked(program: KernelProgram, axes: Sequence[Axis]) -> tuple[Axis, list[Axis], int]:
     """Return the inner axis; the axes with its blocks in its place, kept first; and that place."""
     inner = len(axes) - 1
     if not program.keeps_order:
@@ -194,8 +192,8 @@ def _lone_stream(axes: Sequence[Axis]) -> int | None:
 
 
 def _launch(
-    plan: Plan, program: Program, axes: Sequence[Axis], segments: int, cache_folder: Path
-) -> _Launch:
+    plan: Plan, program: KernelProgram, axes: Sequence[Axis], segments: int, cache_folder: Path
+) -> _KernelCall:
     inner, outer, block_axis = _blocked(program, axes)
     reduced = [axis.length for axis in outer if axis.is_reduced]
     kept = [axis.length for axis in outer if not axis.is_reduced]
@@ -211,7 +209,7 @@ def _launch(
     threads = min(_work(program, axes) // _WORK_PER_THREAD, numba.config.NUMBA_NUM_THREADS)
     codes = "".join(["q" if each.is_array else _CODES[each.dtype] for each in program.operands])
     items *= segments
-    return _Launch(
+    return _KernelCall(
         kernel, table, items, max(min(threads, items), 1), struct.Struct(f"qqq{codes}").pack
     )
 
@@ -220,8 +218,10 @@ def _launch(
 
 
 @functools.cache
-def _kernel(program: Program, nest: Nest, folder: Path) -> tuple[Callable[..., None], list[int]]:
-    source = Source(program, nest)
+def _kernel(
+    program: KernelProgram, nest: Nest, folder: Path
+) -> tuple[Callable[..., None], list[int]]:
+    source = CpuSource(program, nest)
     loops = [pointer for each in source.loops for pointer in _inner_loop(*each)]
     return ctypes.CFUNCTYPE(None)(_address(source.text, folder)), loops
 

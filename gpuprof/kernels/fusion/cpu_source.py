@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...fusion.program import Program, Step
 from . import formulas
 from .formulas import indented
+from .plan import KernelProgram, Step
 
 BLOCK = 1024
 # A float64 sum adds this many terms in 16 vector lanes, so each rounds 8 times where one of NumPy's
@@ -55,7 +55,7 @@ def _loop(count: str, body: list[str], start: str = "0") -> list[str]:
     return [f"for j in range({start}, {count}):", *indented(body)]
 
 
-class Source:
+class CpuSource:
     """`text` defines `kernel(table, call)`, which takes the addresses of two lists of words.
 
     The call's are a range of items, the `id` of the result, and each operand's `id` or value.
@@ -63,7 +63,7 @@ class Source:
     function and data pointers of each of NumPy's `loops`.
     """
 
-    def __init__(self, program: Program, nest: Nest) -> None:
+    def __init__(self, program: KernelProgram, nest: Nest) -> None:
         self._program, self._nest = program, nest
         self.loops: list[tuple[str, str]] = []  # ufunc and dtype
         self._buffers: list[str] = []

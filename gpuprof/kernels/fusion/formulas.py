@@ -119,7 +119,6 @@ _FLOAT = {
     ),
 }
 FORMULAS = {"b": _BOOLEAN, "i": _INTEGER, "u": _INTEGER, "f": _FLOAT}
-UFUNCS = tuple(sorted({*_BOOLEAN, *_INTEGER, *_FLOAT, "square"} - {"where"}))
 
 # Not `bool`, which would hide Python's own.
 CASTS: dict[str, Any] = {name: np.dtype(name).type for name in DTYPES - {"bool"}}

@@ -14,14 +14,12 @@ from typing import Any, NamedTuple
 import cupy
 import numpy as np
 
-from ...fusion.expression import CannotFuse
-from ...fusion.plan import Axis, Plan, merged
-from ...fusion.program import Operand, Program
 from ..compiling import Cubin, Function, Parameter, compile_cubin, device_function
 from ..launching import Kernel, Launcher, packed, pieces
 from ..numba_setup import IS_SIMULATED, VERSIONS
 from . import cache, formulas
-from .gpu_source import Source
+from .gpu_source import GpuSource
+from .plan import Axis, CannotFuse, KernelOperand, KernelProgram, Plan, merged
 
 _ENOUGH_THREADS = 1 << 19  # about twice what the largest GPUs run at once
 _WARP = 32
@@ -87,10 +85,10 @@ class FusedKernel:
         return passes
 
     def _pass(
-        self, program: Program, axes: Sequence[Axis], lanes: int, shape: tuple[int, ...]
+        self, program: KernelProgram, axes: Sequence[Axis], lanes: int, shape: tuple[int, ...]
     ) -> _Pass:
-        source = Source(program, axes, lanes, self._plan.terms)
-        values = Operand(program.result, is_array=True), *program.operands
+        source = GpuSource(program, axes, lanes, self._plan.terms)
+        values = KernelOperand(program.result, is_array=True), *program.operands
         parameters = [Parameter(each.dtype, each.is_array) for each in values]
         parameters += [Parameter("int64", is_array=False)] * len(source.numbers)
         kernel = _kernel(source.text, self._cache_folder)
@@ -105,7 +103,7 @@ class FusedKernel:
         )
 
 
-def _converter(operand: Operand, reach: tuple[int, int]) -> Callable[[Any], Any] | None:
+def _converter(operand: KernelOperand, reach: tuple[int, int]) -> Callable[[Any], Any] | None:
     """Return what makes the kernel's argument from a value, or None if the value will do."""
     dtype = np.dtype(operand.dtype)
     if not operand.is_array:
@@ -117,7 +115,7 @@ def _converter(operand: Operand, reach: tuple[int, int]) -> Callable[[Any], Any]
     return (lambda array: array.data + offset) if offset else None
 
 
-def _lanes(program: Program, axes: Sequence[Axis], size: int) -> int:
+def _lanes(program: KernelProgram, axes: Sequence[Axis], size: int) -> int:
     terms = math.prod(axis.length for axis in axes if axis.is_reduced)
     if terms <= _TERMS_PER_LANE or program.keeps_order:
         return 1

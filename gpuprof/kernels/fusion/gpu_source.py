@@ -8,23 +8,24 @@ barriers or atomics, and the result is the same on every run.
 import math
 from collections.abc import Sequence
 
-from ...fusion.plan import Axis
-from ...fusion.program import Program
 from ..launching import pieces
 from . import formulas
 from .formulas import indented
+from .plan import Axis, KernelProgram
 
 _UNROLL = 4  # With fewer loads under way, 4-byte elements cannot keep the memory busy.
 
 
-class Source:
+class GpuSource:
     """`text` defines `work(item, result, *operands, *numbers)`.
 
     The numbers are sizes and strides. Each array is flat, and starts at the operand's element with
     the lowest address. `reaches` holds that element's offset, and the length of the flat array.
     """
 
-    def __init__(self, program: Program, axes: Sequence[Axis], lanes: int, terms: int) -> None:
+    def __init__(
+        self, program: KernelProgram, axes: Sequence[Axis], lanes: int, terms: int
+    ) -> None:
         self._program, self._axes = program, axes
         self.numbers: list[int] = []
         self._places = range(1 + len(program.operands))

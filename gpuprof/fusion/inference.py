@@ -10,65 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..kernels.fusion import formulas
-from .expression import CannotFuse, Expression, Node
+from ..kernels.fusion.plan import CannotFuse, KernelOperand, KernelProgram, Step
+from .expression import Expression, ExpressionNode
 from .prologue import VALUES_PROMOTE
 
 _MAX_DIMENSIONS = 16
 _COMBINERS = {"sum": "add", "mean": "add", "prod": "multiply"}
 _COMBINERS |= {"max": "maximum", "any": "maximum", "min": "minimum", "all": "minimum"}
-
-
-class Step(NamedTuple):
-    """An "operand", with its place as `detail`; a "literal", with its text; a "cast"; or an op."""
-
-    name: str
-    dtype: str
-    inputs: tuple[int, ...] = ()
-    detail: Any = None
-
-
-class Operand(NamedTuple):
-    dtype: str  # for a scalar, the widest of its kind, in which it is passed
-    is_array: bool
-
-
-class Program(NamedTuple):
-    operands: tuple[Operand, ...]
-    steps: tuple[Step, ...]  # the last gives the elements, in the dtype in which they are combined
-    result: str
-    combiner: str | None = None
-    is_compensated: bool = False
-    is_mean: bool = False
-
-    @property
-    def dtype(self) -> str:
-        return self.steps[-1].dtype
-
-    @property
-    def keeps_order(self) -> bool:
-        """In another order, a product may overflow, or meet zero with infinity."""
-        return self.combiner == "multiply" and "float" in self.dtype
-
-    def in_two_passes(self) -> tuple["Program", "Program"]:
-        """One that leaves partial results, and one that combines them."""
-        partials, read = Operand(self.dtype, True), Step("operand", self.dtype, detail=0)
-        first = self._replace(result=self.dtype, is_mean=False)
-        return first, self._replace(operands=(partials,), steps=(read,))
-
-    def text_of(self, step: Step, prefix: str = "t") -> str:
-        """For any step but an operand."""
-        names = [f"{prefix}{used}" for used in step.inputs]
-        if step.name == "literal":
-            return str(step.detail)
-        if step.name == "cast":
-            return formulas.cast(names[0], step.dtype)
-        return formulas.formula(step.name, self.steps[step.inputs[-1]].dtype, names, step.dtype)
-
-    def finished(self, total: str, error: str) -> str:
-        """The text of a reduction's result. A mean needs the variable `terms`."""
-        text = formulas.compensated_total(total, error) if self.is_compensated else total
-        text = f"{text} / terms" if self.is_mean else text
-        return text if self.result == "bool" else formulas.cast(text, self.result)
 
 
 class Miniature(NamedTuple):
@@ -95,16 +43,16 @@ class Miniature(NamedTuple):
         return np.ndarray(self.shape, self.dtype, ones, 0, strides)
 
 
-class Outline(NamedTuple):
+class Inference(NamedTuple):
     """A program, and what else the miniatures showed. Orders run from the slowest axis."""
 
-    program: Program
+    program: KernelProgram
     element_order: tuple[int, ...]
     result_order: tuple[int, ...]
     is_scalar: bool
 
 
-def outline(expression: Expression, operands: Sequence[Any]) -> Outline:
+def infer(expression: Expression, operands: Sequence[Any]) -> Inference:
     """`operands` are miniatures and scalars."""
     samples = [each.sample() if isinstance(each, Miniature) else each for each in operands]
     reduction = expression.reduction
@@ -116,7 +64,7 @@ def outline(expression: Expression, operands: Sequence[Any]) -> Outline:
             raise CannotFuse(f"NumPy raises {type(error).__name__}: {error}") from None
         writer = _Writer(expression.nodes, values, tuple(map(_operand, operands)))
         program = writer.program(reduction and reduction.name, _name(result.dtype))
-    return Outline(program, _order(values[-1]), _order(result), type(result) is not np.ndarray)
+    return Inference(program, _order(values[-1]), _order(result), type(result) is not np.ndarray)
 
 
 def _order(array: Any) -> tuple[int, ...]:
@@ -133,26 +81,29 @@ def _name(dtype: np.dtype[Any]) -> str:
     return dtype.name
 
 
-def _operand(value: Any) -> Operand:
+def _operand(value: Any) -> KernelOperand:
     if isinstance(value, Miniature):
-        return Operand(value.dtype.name, True)
+        return KernelOperand(value.dtype.name, True)
     if type(value) is int and not -(2**63) <= value < 2**64:
         raise CannotFuse("an integer does not fit 64 bits")
     kind = np.dtype(_name(np.asarray(value).dtype)).kind
-    return Operand({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[kind], False)
+    return KernelOperand({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[kind], False)
 
 
 class _Writer:
     """Lists steps whose inputs have exactly the dtype that they compute in."""
 
     def __init__(
-        self, nodes: Sequence[Node], values: list[Any], operands: tuple[Operand, ...]
+        self,
+        nodes: Sequence[ExpressionNode],
+        values: list[Any],
+        operands: tuple[KernelOperand, ...],
     ) -> None:
         self._nodes, self._values, self._operands = nodes, values, operands
         self._steps: list[Step] = []
         self._places: dict[int, int] = {}  # by node
 
-    def program(self, reduction: str | None, result: str) -> Program:
+    def program(self, reduction: str | None, result: str) -> KernelProgram:
         for index, node in enumerate(self._nodes):
             if node.name == "operand":
                 dtype = self._operands[node.value].dtype
@@ -166,7 +117,7 @@ class _Writer:
         if combiner == "add" and result == "float32":  # which then needs no compensation
             last = self._cast(last, "float64")
         steps, is_compensated = self._steps[: last + 1], (combiner, result) == ("add", "float64")
-        return Program(
+        return KernelProgram(
             self._operands, tuple(steps), result, combiner, is_compensated, reduction == "mean"
         )
 
@@ -205,7 +156,7 @@ class _Writer:
             raise CannotFuse(f"it computes {name} in {dtype}")
         return self._add(Step(name, result, inputs))
 
-    def _op(self, node: Node, result: str) -> int:
+    def _op(self, node: ExpressionNode, result: str) -> int:
         name, inputs = node.name, node.inputs
         if name in ("astype", "assign"):
             return self._input(inputs[-1], result)
@@ -221,7 +172,7 @@ class _Writer:
                 raise CannotFuse("it compares signed with unsigned 64-bit integers")
         return self._apply(name, result, *map(self._input, inputs, dtypes))
 
-    def _cheaper_power(self, node: Node, result: str) -> str | None:
+    def _cheaper_power(self, node: ExpressionNode, result: str) -> str | None:
         exponent = self._values[node.inputs[1]]
         source = self._nodes[node.inputs[1]]
         if source.name != "literal":
