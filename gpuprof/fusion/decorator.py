@@ -66,8 +66,8 @@ def fuse(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]
                 reason = refusal.warning
         # The warning comes afterwards, so that a wrong call gets only its own error.
         result = function(*args, **kwargs)
-        if variant.is_on_trial:
-            variant.is_on_trial = False
+        if variant.awaits_plain_call:
+            variant.awaits_plain_call = False
             variants.append(variant)
         if reason and reason not in warned:
             warned.add(reason)
@@ -97,7 +97,7 @@ def _compiling() -> Iterator[None]:
 
 
 def _refusal_for(error: Exception) -> _Refusal:
-    """Decide what an error in planning, compiling or launching means. The program's are raised."""
+    """Turn an error in planning or compiling into a refusal, or raise it if it is not ours."""
     from ..kernels.fusion.plan import CannotFuse
 
     raise_if_the_programs(error)
@@ -119,11 +119,13 @@ class _Variant:
         from ..kernels.error_state import asks_for_errors
         from .planner import Planner
 
-        self.prologue = _unseen(trace.prologue) if trace.calls_numpy else trace.prologue
+        self.prologue = (
+            _kept_out_of_profile(trace.prologue) if trace.calls_numpy else trace.prologue
+        )
         self.asks_for_errors = asks_for_errors
         self.calls: dict[Hashable, Any] = {}
-        # A failed trace may be this one call's fault, so it is kept only if the plain call works.
-        self.is_on_trial = False
+        # A failed trace may be the fault of one call, so it is kept only if the plain call works.
+        self.awaits_plain_call = False
         if trace.expression:
             self._expression, self._planner = trace.expression, Planner(trace.expression)
             op_class = "Reduce" if trace.expression.reduction else "Elemwise"
@@ -145,14 +147,14 @@ class _Variant:
         return call
 
 
-def _unseen(prologue: Callable[..., Any]) -> Callable[..., Any]:
+def _kept_out_of_profile(prologue: Callable[..., Any]) -> Callable[..., Any]:
     """Keep the views and scalar ufuncs that a prologue makes out of the profile."""
 
-    def unseen(function: Any, args: Any, kwargs: Any) -> Any:
+    def paused_prologue(function: Any, args: Any, kwargs: Any) -> Any:
         with paused:
             return prologue(function, args, kwargs)
 
-    return unseen
+    return paused_prologue
 
 
 def _add_variant(
@@ -163,12 +165,9 @@ def _add_variant(
         from . import tracing
 
         def refusing(refusal: _Refusal) -> tuple[_Variant, Any]:
-            return _Variant(
-                tracing.TracedFunction(lambda *_: ((), ()), False, None, refusal.warning)
-            ), (
-                (),
-                (),
-            )
+            found = (), ()  # There are no operands, and the key is empty.
+            failed = tracing.TracedFunction(lambda *_: found, False, None, refusal.warning)
+            return _Variant(failed), found
 
         if len(variants) >= _MAX_TRACES:
             reason = f"it has been traced for {_MAX_TRACES} kinds of call already"
@@ -185,14 +184,14 @@ def _add_variant(
             else:
                 return refusing(_Refusal("what it reads kept changing while it was traced"))
         if variant.calls:
-            variant.is_on_trial = True
+            variant.awaits_plain_call = True
         else:  # It goes ahead of the failed ones, which check only what was read before failing.
             variants.insert(0, variant)
         return variant, found
 
 
 class FusedCall:
-    """An expression on operands of given dtypes, shapes and strides. `run` is what is hooked."""
+    """An expression on operands of given dtypes, shapes and strides. A profile hooks `run`."""
 
     __slots__ = ("_kernels", "_on_cpu", "_on_gpu", "expression", "op", "plan", "run")
 
@@ -211,7 +210,7 @@ class FusedCall:
             except Exception as error:  # noqa: BLE001
                 self._kernels[back_end] = _refusal_for(error)
         kernel = self._kernels[back_end]
-        if isinstance(kernel, _Refusal):  # The same exception would collect every traceback.
+        if isinstance(kernel, _Refusal):  # Raising one object again would lengthen its traceback.
             raise _Refusal(kernel.reason, kernel.is_reported)
         return kernel
 

@@ -8,10 +8,10 @@ import numpy as np
 
 
 class ExpressionNode(NamedTuple):
-    """An "operand", whose `value` is its place in the call; a "literal"; or an op."""
+    """An "operand", a "literal" or an op. An operand's `value` is its place in the call."""
 
     name: str
-    inputs: tuple[int, ...] = ()  # earlier nodes
+    inputs: tuple[int, ...] = ()  # the indices of earlier nodes
     function: Any = None  # as the user spelled it: `x ** 2` and `np.power(x, 2)` differ in dtype
     value: Any = None
 
@@ -30,7 +30,7 @@ class Reduction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Expression:
-    nodes: tuple[ExpressionNode, ...]  # the last gives the elements
+    nodes: tuple[ExpressionNode, ...]  # The last one gives the elements, before any reduction.
     reduction: Reduction | None
     text: str
 

@@ -20,11 +20,11 @@ _COMBINERS |= {"max": "maximum", "any": "maximum", "min": "minimum", "all": "min
 
 
 class Miniature(NamedTuple):
-    """All that NumPy's rules see of an array."""
+    """An array reduced to what decides NumPy's dtypes and layouts. No axis is longer than 2."""
 
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
-    ranks: tuple[int, ...]  # of the strides, by size; 0 for a stride of 0
+    ranks: tuple[int, ...]  # each stride's rank by size, where a stride of 0 has rank 0
 
     @classmethod
     def of(cls, array: Any) -> "Miniature":
@@ -33,7 +33,7 @@ class Miniature(NamedTuple):
         return cls(array.dtype, tuple([min(length, 2) for length in array.shape]), ranks)
 
     def sample(self) -> Any:
-        _name(self.dtype)
+        _supported_name(self.dtype)
         if len(self.shape) > _MAX_DIMENSIONS:
             raise CannotFuse(f"an operand has more than {_MAX_DIMENSIONS} dimensions")
         if VALUES_PROMOTE and not self.shape:
@@ -44,7 +44,7 @@ class Miniature(NamedTuple):
 
 
 class Inference(NamedTuple):
-    """A program, and what else the miniatures showed. Orders run from the slowest axis."""
+    """A program, and the layouts that NumPy chose. An order lists axes from the outermost."""
 
     program: KernelProgram
     element_order: tuple[int, ...]
@@ -53,7 +53,7 @@ class Inference(NamedTuple):
 
 
 def infer(expression: Expression, operands: Sequence[Any]) -> Inference:
-    """`operands` are miniatures and scalars."""
+    """Run the expression on `operands`, which are miniatures and scalars. Raises CannotFuse."""
     samples = [each.sample() if isinstance(each, Miniature) else each for each in operands]
     reduction = expression.reduction
     with np.errstate(all="ignore"):
@@ -62,12 +62,14 @@ def infer(expression: Expression, operands: Sequence[Any]) -> Inference:
             result = reduction.in_numpy(values[-1]) if reduction else values[-1]
         except (ArithmeticError, IndexError, TypeError, ValueError) as error:
             raise CannotFuse(f"NumPy raises {type(error).__name__}: {error}") from None
-        writer = _Writer(expression.nodes, values, tuple(map(_operand, operands)))
-        program = writer.program(reduction and reduction.name, _name(result.dtype))
-    return Inference(program, _order(values[-1]), _order(result), type(result) is not np.ndarray)
+        writer = _StepWriter(expression.nodes, values, tuple(map(_operand, operands)))
+        program = writer.program(reduction and reduction.name, _supported_name(result.dtype))
+    return Inference(
+        program, _axis_order(values[-1]), _axis_order(result), type(result) is not np.ndarray
+    )
 
 
-def _order(array: Any) -> tuple[int, ...]:
+def _axis_order(array: Any) -> tuple[int, ...]:
     if array.flags.c_contiguous or 0 in array.strides:
         return tuple(range(array.ndim))
     if array.flags.f_contiguous:
@@ -75,7 +77,7 @@ def _order(array: Any) -> tuple[int, ...]:
     return tuple(sorted(range(array.ndim), key=lambda axis: -array.strides[axis]))
 
 
-def _name(dtype: np.dtype[Any]) -> str:
+def _supported_name(dtype: np.dtype[Any]) -> str:
     if dtype.name not in formulas.DTYPES or not dtype.isnative:
         raise CannotFuse(f"it computes in {dtype}")
     return dtype.name
@@ -86,12 +88,12 @@ def _operand(value: Any) -> KernelOperand:
         return KernelOperand(value.dtype.name, True)
     if type(value) is int and not -(2**63) <= value < 2**64:
         raise CannotFuse("an integer does not fit 64 bits")
-    kind = np.dtype(_name(np.asarray(value).dtype)).kind
+    kind = np.dtype(_supported_name(np.asarray(value).dtype)).kind
     return KernelOperand({"b": "bool", "i": "int64", "u": "uint64", "f": "float64"}[kind], False)
 
 
-class _Writer:
-    """Lists steps whose inputs have exactly the dtype that they compute in."""
+class _StepWriter:
+    """Turns nodes into steps, with casts that give each op's inputs the dtype it computes in."""
 
     def __init__(
         self,
@@ -101,7 +103,7 @@ class _Writer:
     ) -> None:
         self._nodes, self._values, self._operands = nodes, values, operands
         self._steps: list[Step] = []
-        self._places: dict[int, int] = {}  # by node
+        self._places: dict[int, int] = {}  # for each node's index, its step's
 
     def program(self, reduction: str | None, result: str) -> KernelProgram:
         for index, node in enumerate(self._nodes):
@@ -109,12 +111,14 @@ class _Writer:
                 dtype = self._operands[node.value].dtype
                 self._places[index] = self._add(Step("operand", dtype, detail=node.value))
             elif node.name != "literal":
-                self._places[index] = self._op(node, _name(self._values[index].dtype))
+                self._places[index] = self._op(node, _supported_name(self._values[index].dtype))
         last = self._input(len(self._nodes) - 1, result)
         combiner = _COMBINERS[reduction] if reduction else None
         if reduction == "mean" and "float" not in result:
             raise CannotFuse(f"it takes a mean in {result}")
-        if combiner == "add" and result == "float32":  # which then needs no compensation
+        if (
+            combiner == "add" and result == "float32"
+        ):  # Summed in float64, it needs no compensation.
             last = self._cast(last, "float64")
         steps, is_compensated = self._steps[: last + 1], (combiner, result) == ("add", "float64")
         return KernelProgram(
@@ -167,7 +171,7 @@ class _Writer:
             dtypes[0] = "bool"
         elif name in formulas.COMPARISONS or name in formulas.PREDICATES:
             values = [self._values[used] for used in inputs]
-            dtypes = [_name(np.result_type(*values))] * len(inputs)
+            dtypes = [_supported_name(np.result_type(*values))] * len(inputs)
             if "float" in dtypes[0] and all(np.asarray(x).dtype.kind != "f" for x in values):
                 raise CannotFuse("it compares signed with unsigned 64-bit integers")
         return self._apply(name, result, *map(self._input, inputs, dtypes))
@@ -181,7 +185,7 @@ class _Writer:
                 raise CannotFuse("an integer exponent may be negative, which NumPy refuses")
             return None
         name = formulas.CHEAP_POWERS.get(exponent)
-        if name == "sqrt":  # which differs from the power at minus infinity
+        if name == "sqrt":  # A root and a power differ at minus infinity, so see which NumPy takes.
             base = np.asarray(self._values[node.inputs[0]])
             probe = np.full(2, -np.inf, base.dtype if base.dtype.kind == "f" else result)
             return name if np.isnan(node.function(probe, exponent)[0]) else None

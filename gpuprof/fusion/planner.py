@@ -1,4 +1,4 @@
-"""Lays a program over the shapes and strides of one call."""
+"""Lays a kernel's program over the shapes and strides of one call."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any

@@ -15,7 +15,7 @@ VALUES_PROMOTE = np.lib.NumpyVersion(np.__version__) < "2.0.0"
 
 
 def range_of(scalar: Any) -> object:
-    """Equal for two scalars of one type, if they fit the same dtypes and promote alike."""
+    """Return a key that is equal for scalars of one type that fit the same dtypes."""
     if isinstance(scalar, int | np.integer):
         whole = int(scalar)
         return whole.bit_length() if whole >= 0 else ~(~whole).bit_length()
@@ -47,9 +47,9 @@ class Prologue:
             self._lines.append(line)
 
     def finish(self, operands: Sequence[tuple[str, Any]]) -> Callable[..., Any]:
-        """Take each operand's variable and a sample of it.
+        """Compile the prologue. `operands` holds each operand's variable and a sample value.
 
-        The function made takes `(function, args, kwargs)`. It returns the operands and a key that
+        The prologue takes `(function, args, kwargs)`. It returns the operands and a key that
         is equal for calls with one plan, or None if the trace does not hold for the call.
         """
         names = key = ""
@@ -65,7 +65,7 @@ class Prologue:
             "    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):\n"
             "        return None\n"
         )
-        # Under this file's name, so that a profile does not take it for the user's code.
+        # It gets this file's name, so that a profile does not take it for the user's code.
         exec(compile(source, __file__, "exec"), self._constants)
         prologue: Callable[..., Any] = self._constants["prologue"]
         return prologue

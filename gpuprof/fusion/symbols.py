@@ -57,14 +57,17 @@ def is_array(value: Any) -> bool:
 
 
 class Tape:
-    """Array ops become nodes. Those on scalars, and views of operands, go in the prologue."""
+    """Records a trace. Array ops become nodes, while scalar ops and views go in the prologue."""
 
     def __init__(self) -> None:
         self.prologue = Prologue()
         self._nodes: list[ExpressionNode] = []
 
     def read(self, code: str, value: Any, text: str, binding: int = _ATOM) -> Any:
-        """Stand in for an array, a number, a constant or a tuple of those."""
+        """Return a stand-in for an array, a number, a constant or a tuple of those.
+
+        `code` is how the prologue reads the value, and `text` is how messages name it.
+        """
         prologue = self.prologue
         name = prologue.variable(code)
         prologue.require(f"type({name}) is {prologue.constant(type(value))}")
@@ -125,7 +128,7 @@ class Tape:
         return len(self._nodes) - 1
 
     def finish(self, result: Any) -> tuple[Expression, list[tuple[str, Any]]]:
-        """Return what `result` needs, and the variable and a sample of each of its operands."""
+        """Return the expression for `result`, and each operand's variable and sample value."""
         if isinstance(result, tuple | list):
             raise CannotFuse("it returns several results")
         if not isinstance(result, Array) or result.variable or result.node is None:
@@ -171,7 +174,11 @@ def _text(value: Any, binding: int) -> str:
 
 
 class Symbol:
-    """One that has a `variable` comes from the prologue, and `value` is what it held this time."""
+    """Stands in for an array or a number while a function is traced.
+
+    If the prologue reads or computes it, `variable` is its name there, and `value` is what it held
+    in this call. `binding` says how tightly its `text` binds, which decides on brackets.
+    """
 
     __array_ufunc__ = None  # so that NumPy's scalars leave an operator to us
     node: int | None = None
@@ -273,7 +280,7 @@ class Array(Symbol):
         return result
 
     def update(self, name: str, function: Any, other: Any) -> "Array":
-        """An operator such as `+=`. Every name for this array sees the change."""
+        """Trace an operator such as `+=`. It changes this symbol, so all its names see that."""
         if self.variable:
             raise CannotFuse(f"it changes {self.text} in place")
         new = self.tape.apply(name, function, self, other)
@@ -299,12 +306,13 @@ def _is_integer(value: Any) -> bool:
 
 
 def _dtype(given: Any) -> np.dtype[Any]:
-    """A type, such as np.float32, comes as a stand-in."""
+    """Return the dtype that is meant. A type, such as np.float32, arrives as its stand-in."""
     dtype: np.dtype[Any] = np.dtype(given if is_constant(given) else given.dtype)
     return dtype
 
 
 def _assigned(old: Any, new: Any) -> Any:
+    """Do what an in-place operator does to its result: keep the old dtype and layout."""
     if type(old) is not np.ndarray or old.shape != new.shape:
         raise CannotFuse("an in-place operator is used on a scalar, or changes the shape")
     result = np.empty_like(old)

@@ -40,10 +40,10 @@ _FORBIDDEN = {
 
 
 class TracedFunction(NamedTuple):
-    """It holds for each call for which `prologue` does not return None."""
+    """The outcome of a trace. It is valid for each call for which `prologue` gives a value."""
 
     prologue: Callable[..., Any]
-    calls_numpy: bool  # the prologue does
+    calls_numpy: bool  # The prologue makes NumPy calls, which a profile must not show.
     expression: Expression | None
     refusal: str | None
 
@@ -90,11 +90,11 @@ def _stand_in(tape: Tape, code: str, value: Any, text: str) -> Any:
     name = prologue.variable(code)
     if known := _pure_function(tape, value):
         prologue.require(f"{name} is {prologue.constant(value)}")
-        return _Pure(known, value, text)
+        return _PureFunction(known, value, text)
     prologue.require(f"type({name}) is {prologue.constant(kind)}")
     if issubclass(kind, np.ndarray):
         raise CannotFuse(f"{text} is of type {kind.__name__}")
-    outside = _Outside(tape, name, value, text)
+    outside = _ProgramObject(tape, name, value, text)
     return tuple(outside) if kind is tuple else outside
 
 
@@ -141,7 +141,7 @@ def _on_arrays(tape: Tape, name: str, is_cupys: bool, /, *args: Any, **kwargs: A
 
 
 class _Opaque:
-    """Refuses the uses to which Python would otherwise give an answer of its own."""
+    """Refuses comparisons, hashing and the like, which would answer for the stand-in itself."""
 
     def __init__(self, text: str) -> None:
         self.__text = text
@@ -152,7 +152,7 @@ class _Opaque:
     __bool__ = __eq__ = __ne__ = __hash__ = __repr__ = __setitem__ = __delitem__ = __refuse
 
 
-class _Pure(_Opaque):
+class _PureFunction(_Opaque):
     def __init__(self, call: Callable[..., Any], original: Any, text: str) -> None:
         super().__init__(text)
         self.__call, self.__original, self.__text = call, original, text
@@ -166,8 +166,8 @@ class _Pure(_Opaque):
         return np.dtype(self.__original)
 
 
-class _Outside(_Opaque):
-    """A module, function, container or other object of the program's."""
+class _ProgramObject(_Opaque):
+    """Stands in for a module, function, container or other object of the program's."""
 
     def __init__(self, tape: Tape, variable: str, value: Any, text: str) -> None:
         super().__init__(text)
@@ -271,7 +271,7 @@ class _Globals(dict[str, Any]):
 
 
 def _require_no_effects(code: types.CodeType, outer_names: tuple[str, ...]) -> None:
-    """Refuse what stand-ins cannot intercept."""
+    """Refuse code with an effect that stand-ins cannot intercept, such as setting a global."""
     previous = ""
     for instruction in dis.get_instructions(code):
         name = instruction.opname

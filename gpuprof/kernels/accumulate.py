@@ -1,4 +1,4 @@
-"""`maximum.accumulate` and its kin, which CuPy lacks.
+"""`maximum.accumulate` and similar scans, which CuPy lacks.
 
 Lines are cut into chunks. The chunks' totals are accumulated in the same way, and then each chunk
 is scanned onward from the total of those before it.
@@ -11,7 +11,6 @@ from typing import Any
 import cupy
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
-from numpy.typing import NDArray
 
 from . import combiners
 from .compiling import Function, device_function
@@ -52,10 +51,6 @@ def accumulate(name: str, array: DeviceArray, axis: int) -> DeviceArray:
     return unflattened(result, array.shape, order)
 
 
-def accumulate_reference(name: str, array: NDArray[Any], axis: int) -> NDArray[Any]:
-    return np.asarray(getattr(np, name).accumulate(array, axis))
-
-
 def _scan(
     name: str, source: DeviceArray, dtype: np.dtype[Any], length: int, step: int
 ) -> DeviceArray:
@@ -74,7 +69,7 @@ def _scan(
 
 
 def _locate_chunk(item: int, length: int, chunks: int, step: int) -> tuple[int, int, int]:
-    """Return its number within its line, and the range of its flat indices."""
+    """Return a chunk's number within its line, and the range of its flat indices."""
     outer, chunk, inner = item // step // chunks, item // step % chunks, item % step
     first = chunk * _CHUNK_LENGTH
     start = (outer * length + first) * step + inner

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-# Private, but it tells whether the state has changed in a tenth of the time that geterr takes.
+# NumPy keeps this private, but it shows a change of state in a tenth of the time of `geterr`.
 _error_variable = getattr(sys.modules.get("numpy._core.umath"), "_extobj_contextvar", None)
 _error_state = _error_variable.get if _error_variable else object
 _lenient_state: object = None

@@ -11,7 +11,6 @@ from typing import Any
 import cupy
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
-from numpy.typing import NDArray
 
 from . import combiners
 from .compiling import Function, device_function
@@ -38,7 +37,7 @@ _IDENTITIES = {"sum": 0, "prod": 1}
 def masked_reduce(
     name: str, array: DeviceArray, where: DeviceArray, axis: Axis, keepdims: bool, initial: Any
 ) -> DeviceArray:
-    """Return what `masked_reduce_reference` would, for a name in `NAMES`."""
+    """Return what NumPy's function of this name would. The name must be in `NAMES`."""
     if name not in NAMES:
         raise NotImplementedError(f"there is no masked {name} kernel")
     require_real_dtype(f"masked {name}", array.dtype)
@@ -47,7 +46,8 @@ def masked_reduce(
     axes = _reduced_axes(axis, array.ndim)
     where = cupy.broadcast_to(where, array.shape)
     # NumPy's answer for no elements settles the dtype, the cast of `initial` and its errors.
-    start = masked_reduce_reference(name, np.empty(0, array.dtype), True, None, False, initial)[()]
+    options = {} if initial is None else {"initial": initial}
+    start = getattr(np, name)(np.empty(0, array.dtype), **options)
 
     shape = [1 if each in axes else size for each, size in enumerate(array.shape)]
     if array.size:
@@ -58,13 +58,6 @@ def masked_reduce(
     else:
         result = cupy.full(shape, start, start.dtype)
     return result if keepdims else result.squeeze(axes)
-
-
-def masked_reduce_reference(
-    name: str, array: NDArray[Any], where: Any, axis: Axis, keepdims: bool, initial: Any
-) -> NDArray[Any]:
-    options = {} if initial is None else {"initial": initial}
-    return np.asarray(getattr(np, name)(array, axis, keepdims=keepdims, where=where, **options))
 
 
 def _reduced_axes(axis: Axis, ndim: int) -> tuple[int, ...]:
@@ -113,7 +106,7 @@ def _add_keeping_error(left: complex, right: complex) -> complex:
 
 
 def _corrected_sum(total: complex) -> float:
-    """Once a sum has been infinite, its error is NaN."""
+    """Add the error to the sum, unless an infinite term has made the error NaN."""
     return total.real + total.imag if math.isfinite(total.imag) else total.real
 
 

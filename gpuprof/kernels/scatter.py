@@ -5,7 +5,6 @@ from typing import Any
 
 import cupy
 import numpy as np
-from numpy.typing import NDArray
 
 from .compiling import device_function
 from .launching import Kernel, atomic_max
@@ -45,15 +44,8 @@ def scatter_last(
     return target
 
 
-def scatter_last_reference(
-    target: NDArray[Any], flat_indices: NDArray[np.int64], values: NDArray[Any]
-) -> NDArray[Any]:
-    target[flat_indices.copy()] = values.copy()
-    return target
-
-
 def _apart_from(target: DeviceArray, array: DeviceArray) -> DeviceArray:
-    """Otherwise one thread could overwrite what another has yet to read."""
+    """Copy an array that overlaps the target, or a thread could overwrite another's input."""
     return array.copy() if cupy.may_share_memory(target, array) else flattened(array)
 
 

@@ -57,7 +57,7 @@ def assert_same(actual, expected, is_rounded=False):
 def check_accumulate(cp, kernels):
     def check(name, array, axis=0, view=LAYOUTS["C"]):
         actual = kernels.accumulate(name, view(cp.asarray(array)), axis)
-        expected = kernels.accumulate_reference(name, view(array), axis)
+        expected = getattr(np, name).accumulate(view(array), axis)
         assert_same(actual, expected)
         return actual, expected
 
@@ -69,9 +69,10 @@ def check_reduce(cp, kernels):
     def check(name, array, where, axis=None, keepdims=False, initial=None, view=LAYOUTS["C"]):
         options = axis, keepdims, 1 if initial is None and name in ("max", "min") else initial
         actual = kernels.masked_reduce(name, view(cp.asarray(array)), cp.asarray(where), *options)
+        start = {} if options[2] is None else {"initial": options[2]}
         with np.errstate(all="ignore"):
-            expected = kernels.masked_reduce_reference(name, view(array), where, *options)
-        assert_same(actual, expected, is_rounded=name in ("sum", "prod"))
+            expected = getattr(np, name)(view(array), axis, keepdims=keepdims, where=where, **start)
+        assert_same(actual, np.asarray(expected), is_rounded=name in ("sum", "prod"))
 
     return check
 
@@ -82,7 +83,8 @@ def test_the_last_scattered_value_wins(cp, kernels, dtype, count):
     arrays = sample(300, dtype), sample(count, "int64") % 300, sample(count, dtype, seed=1)
     target, indices, values = map(cp.asarray, arrays)
     assert kernels.scatter_last(target, indices, values) is target
-    assert_same(target, kernels.scatter_last_reference(*arrays))
+    arrays[0][arrays[1]] = arrays[2]
+    assert_same(target, arrays[0])
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -90,7 +92,8 @@ def test_scatter_takes_views_of_its_own_target(cp, kernels, step):
     host = sample(50, "int64") % 50
     device = cp.asarray(host)
     kernels.scatter_last(device, device[::-step], device[::step])
-    assert_same(device, kernels.scatter_last_reference(host, host[::-step], host[::step]))
+    host[host[::-step].copy()] = host[::step].copy()
+    assert_same(device, host)
 
 
 @pytest.mark.parametrize("name", ACCUMULATIONS)

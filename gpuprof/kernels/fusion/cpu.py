@@ -24,7 +24,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from . import cache, formulas, intrinsics
-from .cpu_source import BLOCK, RUN, CpuSource, Nest, is_by_numpy
+from .cpu_source import BLOCK, RUN, CpuSource, LoopNest, uses_numpys_loop
 from .plan import Axis, CannotFuse, KernelProgram, Plan, merged
 
 # Work is counted in elements of plain arithmetic. This much takes several times as long as
@@ -37,7 +37,7 @@ _ENOUGH_ITEMS = 256  # to share among any number of threads
 _FEWEST_TERMS_IN_A_SEGMENT = 64
 _SHARES_PER_THREAD = 4  # so that a thread which is held up delays little
 
-_NAMES = {
+_KERNEL_GLOBALS = {
     **formulas.CASTS,
     **vars(intrinsics),
     "inf": math.inf,
@@ -53,8 +53,8 @@ _NAMES = {
         for dtype in ("float32", "float64")
     },
 }
-_CODES = {"bool": "?7x", "int64": "q", "uint64": "Q", "float64": "d"}
-_libraries: list[Any] = []  # they own the machine code
+_STRUCT_CODES = {"bool": "?7x", "int64": "q", "uint64": "Q", "float64": "d"}
+_libraries: list[Any] = []  # They own the machine code, so they must stay alive.
 
 
 class _KernelCall(NamedTuple):
@@ -62,7 +62,7 @@ class _KernelCall(NamedTuple):
     table: bytes
     items: int
     threads: int
-    pack: Callable[..., bytes]  # ctypes takes longer over each argument than this does over all
+    pack: Callable[..., bytes]  # Packing all the arguments is quicker than ctypes converting one.
 
 
 def prepare(plan: Plan, cache_folder: Path) -> Callable[[Sequence[Any]], Any]:
@@ -82,9 +82,9 @@ def prepare(plan: Plan, cache_folder: Path) -> Callable[[Sequence[Any]], Any]:
         result = allocate(*form)
         if second:
             partials = np.empty(partial_size, plan.program.dtype)
-            _share(first, partials, operands)
+            _run_on_threads(first, partials, operands)
             operands = [partials]
-        _share(second[0] if second else first, result, operands)
+        _run_on_threads(second[0] if second else first, result, operands)
         return result[()] if plan.is_scalar else result
 
     return run
@@ -92,7 +92,7 @@ def prepare(plan: Plan, cache_folder: Path) -> Callable[[Sequence[Any]], Any]:
 
 @functools.cache
 def _direct_caller(program: KernelProgram, is_scalar: bool) -> Any:
-    """Written out, since on small arrays each step of Python counts."""
+    """Generate the caller of a one-thread kernel. On small arrays, each step of Python counts."""
     words = [
         f"id(operands[{place}])" if each.is_array else f"operands[{place}]"
         for place, each in enumerate(program.operands)
@@ -110,14 +110,14 @@ def _direct_caller(program: KernelProgram, is_scalar: bool) -> Any:
     return names["bind"]
 
 
-def _share(launch: _KernelCall, result: Any, operands: Sequence[Any]) -> None:
+def _run_on_threads(launch: _KernelCall, result: Any, operands: Sequence[Any]) -> None:
     kernel, table, items, threads, pack = launch
     share = -(-items // (threads * _SHARES_PER_THREAD)) if threads > 1 else items
     starts = iter(range(0, items, share))
 
     def work(done: Any = None) -> None:
         try:
-            # The arrays are named here so that they outlive a caller that is interrupted.
+            # This closure refers to the arrays, so they stay alive if the caller is interrupted.
             words = [id(each) if type(each) is np.ndarray else each for each in (result, *operands)]
             for start in starts:
                 kernel(table, pack(start, min(start + share, items), *words))
@@ -140,7 +140,7 @@ def _share(launch: _KernelCall, result: Any, operands: Sequence[Any]) -> None:
 
 
 def _work(program: KernelProgram, axes: Sequence[Axis]) -> int:
-    weight = 1 + _WORK_OF_A_MATHS_FUNCTION * sum(map(is_by_numpy, program.steps))
+    weight = 1 + _WORK_OF_A_MATHS_FUNCTION * sum(map(uses_numpys_loop, program.steps))
     return weight * math.prod(axis.length for axis in axes)
 
 
@@ -172,7 +172,11 @@ def _launches(plan: Plan, cache_folder: Path) -> list[_KernelCall]:
 
 
 def _blocked(program: KernelProgram, axes: Sequence[Axis]) -> tuple[Axis, list[Axis], int]:
-    """Return the inner axis; the axes with its blocks in its place, kept first; and that place."""
+    """Choose the inner axis, and cut it into blocks.
+
+    Return that axis, the loops around one block with the kept ones first, and the index among those
+    of the loop over the blocks.
+    """
     inner = len(axes) - 1
     if not program.keeps_order:
         inner = max(range(len(axes)), key=lambda i: (min(axes[i].length, _SHORT_AXIS), i))
@@ -183,6 +187,7 @@ def _blocked(program: KernelProgram, axes: Sequence[Axis]) -> tuple[Axis, list[A
 
 
 def _lone_stream(axes: Sequence[Axis]) -> int | None:
+    """Return the place of the only operand too large for the caches, if it is contiguous."""
     large = []
     for place in range(1, len(axes[0].strides)):
         own = [Axis(length, (strides[place],)) for length, strides in axes]
@@ -198,7 +203,7 @@ def _launch(
     reduced = [axis.length for axis in outer if axis.is_reduced]
     kept = [axis.length for axis in outer if not axis.is_reduced]
     kinds = tuple([stride if stride in (0, 1) else None for stride in inner.strides])
-    nest = Nest(len(kept), len(reduced), block_axis, kinds, _lone_stream(axes))
+    nest = LoopNest(len(kept), len(reduced), block_axis, kinds, _lone_stream(axes))
     kernel, loops = _kernel(program, nest, cache_folder)
     items, turns = math.prod(kept), math.prod(reduced)
     words = [inner.length, items, turns, -(-turns // segments), plan.size, plan.terms, RUN]
@@ -207,7 +212,9 @@ def _launch(
         words += [axis.length, *axis.strides]
     table = struct.pack(f"{len(words) + len(loops)}q", *words, *loops)
     threads = min(_work(program, axes) // _WORK_PER_THREAD, numba.config.NUMBA_NUM_THREADS)
-    codes = "".join(["q" if each.is_array else _CODES[each.dtype] for each in program.operands])
+    codes = "".join(
+        ["q" if each.is_array else _STRUCT_CODES[each.dtype] for each in program.operands]
+    )
     items *= segments
     return _KernelCall(
         kernel, table, items, max(min(threads, items), 1), struct.Struct(f"qqq{codes}").pack
@@ -219,7 +226,7 @@ def _launch(
 
 @functools.cache
 def _kernel(
-    program: KernelProgram, nest: Nest, folder: Path
+    program: KernelProgram, nest: LoopNest, folder: Path
 ) -> tuple[Callable[..., None], list[int]]:
     source = CpuSource(program, nest)
     loops = [pointer for each in source.loops for pointer in _inner_loop(*each)]
@@ -235,7 +242,7 @@ def _address(text: str, folder: Path) -> int:
         if saved := cache.load(folder, key):
             symbol, library = saved[0], codegen.unserialize_library(saved[1])
         else:
-            names = dict(_NAMES)
+            names = dict(_KERNEL_GLOBALS)
             exec(text, names)
             names["kernel"].__qualname__ = f"gpuprof_{key}"  # symbols are shared by the process
             signature = numba.void(numba.int64, numba.int64)
@@ -259,6 +266,7 @@ class _Ufunc(ctypes.Structure):
 
 
 def _inner_loop(name: str, dtype: str) -> tuple[int, int]:
+    """Return the function and data pointers of NumPy's own loop for a ufunc."""
     ufunc, code = getattr(np, name), np.dtype(dtype).char
     fields, wanted = _Ufunc.from_address(id(ufunc)), f"{code * ufunc.nin}->{code}"
     if (fields.nargs, fields.ntypes) == (ufunc.nargs, ufunc.ntypes) and wanted in ufunc.types:

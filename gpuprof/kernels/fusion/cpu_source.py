@@ -19,31 +19,33 @@ from .formulas import indented
 from .plan import KernelProgram, Step
 
 BLOCK = 1024
-# A float64 sum adds this many terms in 16 vector lanes, so each rounds 8 times where one of NumPy's
-# rounds up to 16 times. The totals of these runs are then added with compensation.
+# A float64 sum adds RUN terms at a time, in 16 vector lanes. So a lane rounds 8 times, where
+# NumPy's sum rounds up to 16 times. The totals of these runs are then added with compensation.
 RUN, _LANES = 128, 16
 _LINE_BYTES, _WINDOW_BYTES = 64, 1 << 16
 _MOST_STEPS_IN_A_SUM = 8  # a longer loop might be given fewer lanes
-_BY_NUMPY = {*formulas.MATHS, "logaddexp", "floor_divide", "remainder"} - {"sqrt", "fabs"}
+_WITH_NUMPYS_LOOP = {*formulas.MATHS, "logaddexp", "floor_divide", "remainder"} - {"sqrt", "fabs"}
 _IDLE_ON_INTEGERS = ("floor", "ceil", "trunc")
 _DATA_FIELD = object.__basicsize__  # where an ndarray keeps its address: PyArray_DATA
 
 
-class Nest(NamedTuple):
-    """What a kernel's source depends on, beyond its program. Axes are numbered kept ones first."""
+class LoopNest(NamedTuple):
+    """All that a kernel's source depends on, besides its program. The kept axes come first."""
 
-    kept: int
+    kept: int  # the number of such axes
     reduced: int
     block_axis: int
     inner_strides: tuple[int | None, ...]  # the result's first: 0, 1, or None for any other
     lone_stream: int | None  # the one operand that comes from main memory, if it has no gaps
 
 
-def is_by_numpy(step: Step) -> bool:
-    return step.name in _BY_NUMPY and ("float" in step.dtype or step.name not in _IDLE_ON_INTEGERS)
+def uses_numpys_loop(step: Step) -> bool:
+    return step.name in _WITH_NUMPYS_LOOP and (
+        "float" in step.dtype or step.name not in _IDLE_ON_INTEGERS
+    )
 
 
-def _stored(dtype: str) -> str:
+def _storage_dtype(dtype: str) -> str:
     return "uint8" if dtype == "bool" else dtype
 
 
@@ -58,12 +60,12 @@ def _loop(count: str, body: list[str], start: str = "0") -> list[str]:
 class CpuSource:
     """`text` defines `kernel(table, call)`, which takes the addresses of two lists of words.
 
-    The call's are a range of items, the `id` of the result, and each operand's `id` or value.
-    The table's words are the sizes named in `_write`; each axis's length and strides; and the
-    function and data pointers of each of NumPy's `loops`.
+    `call` holds a range of items, the `id` of the result, and each operand's `id` or value.
+    `table` holds the sizes named in `_write`, each axis's length and strides, and the function
+    and data pointers of each of NumPy's `loops`.
     """
 
-    def __init__(self, program: KernelProgram, nest: Nest) -> None:
+    def __init__(self, program: KernelProgram, nest: LoopNest) -> None:
         self._program, self._nest = program, nest
         self.loops: list[tuple[str, str]] = []  # ufunc and dtype
         self._buffers: list[str] = []
@@ -77,7 +79,7 @@ class CpuSource:
         nest, places = self._nest, range(1 + len(self._program.operands))
         item = self._item()
         words = ["length", "items", "turns", "turns_in_segment", "segment_stride", "terms"]
-        words.append("run_length")  # if it were known, the run would be unrolled and shuffled
+        words.append("run_length")  # As a constant, the compiler would unroll and reorder the run.
         words += [f"stride{place}" for place in places]
         for axis in range(nest.kept + nest.reduced):
             words += [f"length{axis}", *(f"stride{place}_{axis}" for place in places)]
@@ -88,7 +90,7 @@ class CpuSource:
             "first, last, x0 = call[0], call[1], call[2]",
             *(
                 f"x{x} = pointer(call_address + {8 * (2 + x)}, "
-                f"{'int64' if each.is_array else _stored(each.dtype)})[0]"
+                f"{'int64' if each.is_array else _storage_dtype(each.dtype)})[0]"
                 for x, each in enumerate(self._program.operands, 1)
             ),
             *(f"{word} = table[{index}]" for index, word in enumerate(words)),
@@ -110,7 +112,7 @@ class CpuSource:
         lines = [*self._position("item", range(nest.kept)), *self._point_at(0)]
         if not program.combiner:
             last = len(program.steps) - 1
-            store = f"{self._element_of(0)} = {_stored(program.result)}(t{last})"
+            store = f"{self._element_of(0)} = {_storage_dtype(program.result)}(t{last})"
             return lines + self._block() + _loop("count", [*self._compute(last), store])
         if nest.block_axis < nest.kept:
             start, combine, finish = self._down_columns()
@@ -143,7 +145,7 @@ class CpuSource:
         offset = " + ".join([first, *(f"i{axis} * stride{place}_{axis}" for axis in axes)])
         lines = [
             f"address{place} = base{place} + {_size(dtype)} * ({offset})",
-            f"p{place} = pointer(address{place}, {_stored(dtype)})",
+            f"p{place} = pointer(address{place}, {_storage_dtype(dtype)})",
         ]
         if place and nest.inner_strides[place] == 0:
             lines.append(f"fixed{place} = p{place}[0]")
@@ -161,14 +163,14 @@ class CpuSource:
         dtype, last = program.dtype, len(program.steps) - 1
         self._buffer("totals", dtype)
         total = formulas.cast("totals[j]", dtype)
-        start = [f"totals[j] = {_stored(dtype)}({formulas.identity(combiner, dtype)})"]
+        start = [f"totals[j] = {_storage_dtype(dtype)}({formulas.identity(combiner, dtype)})"]
         combined = formulas.formula(combiner, dtype, [total, f"t{last}"])
-        combine = [f"totals[j] = {_stored(dtype)}({combined})"]
+        combine = [f"totals[j] = {_storage_dtype(dtype)}({combined})"]
         if program.is_compensated:
             self._buffer("errors", dtype)
             start.append("errors[j] = 0.0")
             combine = formulas.compensated_add("totals[j]", "errors[j]", f"t{last}")
-        result = f"{_stored(program.result)}({program.finished(total, 'errors[j]')})"
+        result = f"{_storage_dtype(program.result)}({program.finished(total, 'errors[j]')})"
         return (
             _loop("count", start),
             self._block() + self._in_runs(self._compute(last) + combine),
@@ -176,6 +178,7 @@ class CpuSource:
         )
 
     def _along_a_row(self) -> tuple[list[str], list[str], list[str]]:
+        """The inner axis is reduced, so the whole block goes into one running result."""
         program, combiner = self._program, str(self._program.combiner)
         dtype, last = program.dtype, len(program.steps) - 1
         start = [f"total = {formulas.identity(combiner, dtype)}", "error = 0.0"]
@@ -191,17 +194,17 @@ class CpuSource:
         elif "float" not in dtype:
             combined = formulas.formula(combiner, dtype, ["total", f"t{last}"])
             combine += _loop("count", [*element, f"total = {combined}"])
-        else:  # a ufunc's loop reduces when its first input is its output, and stays in place
+        else:  # NumPy's loop reduces if its first input and its output are one cell, with stride 0.
             self._buffer("cell", dtype, 1)
             start, total = [f"cell[0] = {formulas.identity(combiner, dtype)}"], "cell[0]"
             lines, elements = self._in_memory(last, "elements")
             cell = "cell_address", "0"
             combine += [*lines, self._call(combiner, dtype, [cell, elements, cell])]
-        result = f"{_stored(program.result)}({program.finished(total, 'error')})"
+        result = f"{_storage_dtype(program.result)}({program.finished(total, 'error')})"
         return start, combine, [f"p0[0] = {result}"]
 
     def _compensated_sum(self, element: list[str], term: str) -> list[str]:
-        """What does not fill the lanes is added term by term."""
+        """Add the terms in runs, and then one by one those that do not fill the vector lanes."""
         body = [*element, f"run = add_in_any_order(run, {term})"]
         added = formulas.compensated_add("total", "error", "run")
         return [
@@ -225,13 +228,14 @@ class CpuSource:
     def _prefetches(self) -> list[str]:
         """Between runs, ask for memory that the processor would fetch late."""
         nest, lines = self._nest, []
-        if nest.reduced and nest.block_axis < nest.kept:  # it cannot foresee the jump to a next row
+        if nest.reduced and nest.block_axis < nest.kept:  # It cannot foresee a jump to another row.
             for place, dtype in self._arrays.items():
                 if place and nest.inner_strides[place] == 1:
                     size, axis = _size(dtype), nest.kept + nest.reduced - 1
                     ahead = f"address{place} + {size} * (done + stride{place}_{axis})"
                     lines += [f"prefetch({ahead} + {x})" for x in range(0, RUN * size, _LINE_BYTES)]
-        elif nest.lone_stream:  # two streams are quicker, so fetch the next window's halves at once
+        elif nest.lone_stream:
+            # Memory serves two streams faster than one, so fetch both halves of the next window.
             size, window = _size(self._arrays[nest.lone_stream]), _WINDOW_BYTES
             lines.append(f"here = address{nest.lone_stream} + {size} * done")
             lines.append(f"ahead = (here & -{window}) + {window} + ((here & {window - 1}) >> 1)")
@@ -242,10 +246,10 @@ class CpuSource:
     # ---- one block ----
 
     def _block(self) -> list[str]:
-        """Find the operands' parts, and have NumPy's loops do their steps."""
+        """Return lines that point at each operand's block, and run the steps that NumPy does."""
         lines = [line for place in self._arrays if place for line in self._point_at(place)]
         for index, step in enumerate(self._program.steps):
-            if is_by_numpy(step):
+            if uses_numpys_loop(step):
                 arguments = []
                 for position, used in enumerate(step.inputs):
                     filling, argument = self._in_memory(used, f"input{position}_{step.dtype}")
@@ -265,7 +269,7 @@ class CpuSource:
         """Return the lines that put a step's values in memory, and their address and stride."""
         step = self._program.steps[index]
         size = _size(step.dtype)
-        if is_by_numpy(step):
+        if uses_numpys_loop(step):
             return [], (f"b{index}_address", str(size))
         if step.name == "operand" and (place := 1 + step.detail) in self._arrays:
             return [], (f"address{place}", f"{size} * stride{place}")
@@ -277,28 +281,31 @@ class CpuSource:
         step = self._program.steps[index]
         if step.name == "operand":
             return self._nest.inner_strides[1 + int(step.detail)] != 0
-        return is_by_numpy(step)
+        return uses_numpys_loop(step)
 
     def _in_buffer(self, index: int, name: str, count: str = "count") -> list[str]:
         self._buffer(name, self._program.steps[index].dtype)
         return _loop(count, [*self._compute(index), f"{name}[j] = t{index}"])
 
     def _buffer(self, name: str, dtype: str, length: int = BLOCK) -> tuple[str, str]:
-        # With a gap, since NumPy takes a scalar path if an input ends where the output starts.
+        # Leave a gap, because NumPy does not vectorise if an input ends where the output starts.
         allocate = f"{name}_address = on_stack({length * _size(dtype) // 8 + 8})"
         if allocate not in self._buffers:
-            self._buffers += [allocate, f"{name} = pointer({name}_address, {_stored(dtype)})"]
+            self._buffers += [
+                allocate,
+                f"{name} = pointer({name}_address, {_storage_dtype(dtype)})",
+            ]
         return f"{name}_address", str(_size(dtype))
 
     def _needed_for(self, index: int) -> list[int]:
         needed, steps = {index}, self._program.steps
         for each in reversed(range(index + 1)):
-            if each in needed and not is_by_numpy(steps[each]):
+            if each in needed and not uses_numpys_loop(steps[each]):
                 needed.update(steps[each].inputs)
         return sorted(needed)
 
     def _compute(self, index: int) -> list[str]:
-        """Lines that give element `j` of a step."""
+        """Return the lines that compute element `j` of a step."""
         lines = []
         for each in self._needed_for(index):
             step = self._program.steps[each]
@@ -307,6 +314,6 @@ class CpuSource:
                 text = self._element_of(place) if place in self._arrays else f"x{place}"
                 text = formulas.cast(text, "bool") if step.dtype == "bool" else text
             else:
-                text = f"b{each}[j]" if is_by_numpy(step) else self._program.text_of(step)
+                text = f"b{each}[j]" if uses_numpys_loop(step) else self._program.text_of(step)
             lines.append(f"t{each} = {text}")
         return lines

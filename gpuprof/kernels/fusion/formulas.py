@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 DTYPES = frozenset(np.dtype(code).name for code in "?bhiqBHIQfd")
-# NumPy itself treats 2, 1, -1 and 0.5 so. Two products are within 2 units in the last place.
+# NumPy has the same short cuts for 2, 1, -1 and 0.5. Those for 3 and 4 multiply twice, which is
+# right to within 2 units in the last place.
 CHEAP_POWERS = {2: "square", 3: "cube", 4: "fourth", 1: "positive", -1: "reciprocal", 0.5: "sqrt"}
 
-# NumPy's names, and C's.
+# For each maths function, NumPy's name and C's.
 MATHS = {
     **{name: name for name in ("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt")},
     **{name: name for name in ("floor", "ceil", "trunc", "rint", "hypot", "copysign", "fmod")},
@@ -60,7 +61,7 @@ _BOOLEAN = {
     "absolute": "{0}",
     "invert": "not {0}",
 }
-# Unsigned, because the compiler may assume that signed arithmetic never wraps.
+# Integer arithmetic is done unsigned, because the compiler may assume that signed never wraps.
 _NEGATIVE = "{T}(uint64(0) - uint64({0}))"
 _IS_MINUS_ONE = "({1} < 0 and {1} == -1)"
 _FITS_SHIFT = "uint64({1}) < uint64({bits})"
@@ -120,7 +121,7 @@ _FLOAT = {
 }
 FORMULAS = {"b": _BOOLEAN, "i": _INTEGER, "u": _INTEGER, "f": _FLOAT}
 
-# Not `bool`, which would hide Python's own.
+# Kernels cast by calling these names. `bool` is left out, because it would hide Python's own.
 CASTS: dict[str, Any] = {name: np.dtype(name).type for name in DTYPES - {"bool"}}
 
 
@@ -129,7 +130,7 @@ def cast(text: str, dtype: str) -> str:
 
 
 def formula(name: str, dtype: str, inputs: Sequence[str], result: str | None = None) -> str:
-    """`dtype` is that of the last input, and of the result unless that is given."""
+    """Return an op's text. `dtype` is the last input's, and the result's unless that is given."""
     described = np.dtype(dtype)
     text = FORMULAS[described.kind][name].format(
         *inputs, all=", ".join(inputs), T=dtype, bits=8 * described.itemsize
@@ -143,7 +144,7 @@ def literal(value: Any, dtype: str) -> str:
 
 
 def identity(combiner: str, dtype: str) -> str:
-    """What a reduction starts from."""
+    """Return the text of the value that a reduction starts from."""
     if combiner in ("add", "multiply"):
         return literal(combiner == "multiply", dtype)
     ends: tuple[Any, Any] = (False, True) if dtype == "bool" else (-np.inf, np.inf)
@@ -164,7 +165,7 @@ def compensated_add(total: str, error: str, term: str) -> list[str]:
 
 
 def compensated_total(total: str, error: str) -> str:
-    """Once an infinity is met, the error is NaN."""
+    """Add the error to the total, unless an infinite term has made the error NaN."""
     return f"({total} + {error} if fabs_float64({error}) < inf else {total})"
 
 

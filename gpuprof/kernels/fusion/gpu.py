@@ -23,8 +23,8 @@ from .plan import Axis, CannotFuse, KernelOperand, KernelProgram, Plan, merged
 
 _ENOUGH_THREADS = 1 << 19  # about twice what the largest GPUs run at once
 _WARP = 32
-_TERMS_PER_LANE = 64  # Fewer would not repay another launch.
-_LONGEST_PRODUCT = 1 << 14  # One thread takes all of its factors.
+_TERMS_PER_LANE = 64  # With fewer, sharing a reduction would not repay the extra launch.
+_LONGEST_PRODUCT = 1 << 14  # To keep their order, a single thread multiplies all the factors.
 
 
 class _Pass(NamedTuple):
@@ -34,7 +34,7 @@ class _Pass(NamedTuple):
     items: Any
     shape: tuple[int, ...]  # of its result
     dtype: np.dtype[Any]
-    # Each is a place among the result and the operands, and what makes an argument of that value.
+    # Each pair is an index into [result, *operands], and the function that makes it an argument.
     converters: tuple[tuple[int, Callable[[Any], Any]], ...]
     numbers: tuple[Any, ...]
 
@@ -70,7 +70,7 @@ class FusedKernel:
         return cupy.ndarray(shape, dtype, result.data, self._plan.strides)
 
     def load(self) -> list[_Pass]:
-        """Compile for the current device. Otherwise the first call there does."""
+        """Compile for the current device now, instead of at the first call on it."""
         program, axes, size = self._plan.program, self._plan.axes, self._plan.size
         passes = []
         while (lanes := _lanes(program, axes, size)) > 1:
@@ -116,6 +116,7 @@ def _converter(operand: KernelOperand, reach: tuple[int, int]) -> Callable[[Any]
 
 
 def _lanes(program: KernelProgram, axes: Sequence[Axis], size: int) -> int:
+    """Return how many threads share the reduction that gives one element of the result."""
     terms = math.prod(axis.length for axis in axes if axis.is_reduced)
     if terms <= _TERMS_PER_LANE or program.keeps_order:
         return 1
@@ -140,8 +141,7 @@ def _integer_power(base: Any, exponent: Any) -> Any:
 
 
 @functools.cache
-def _names() -> dict[str, Any]:
-    """Return the globals of a kernel's source."""
+def _kernel_globals() -> dict[str, Any]:
     names = {**formulas.CASTS, "inf": math.inf, "nan": math.nan, "__name__": __name__}
     names["integer_power"] = device_function(_integer_power)
     if IS_SIMULATED:  # The simulator has no libdevice.
@@ -151,7 +151,7 @@ def _names() -> dict[str, Any]:
 
         library = vars(libdevice)
         functions = {name: (library[f"{c}f"], library[c]) for name, c in formulas.MATHS.items()}
-        # `*` may be joined with an addition, and then `a * b - a * b` is not zero.
+        # The compiler may fuse `*` with an addition, and then `a * b - a * b` is not zero.
         functions["multiply"] = libdevice.fmul_rn, libdevice.dmul_rn
     for name, pair in functions.items():
         names[f"{name}_float32"], names[f"{name}_float64"] = pair
@@ -160,7 +160,7 @@ def _names() -> dict[str, Any]:
 
 @functools.cache
 def _kernel(text: str, cache_folder: Path) -> Kernel:
-    names = dict(_names())
+    names = dict(_kernel_globals())
     exec(text, names)
     return Kernel("fused", names["work"], functools.partial(_cached_cubin, text, cache_folder))
 

@@ -1,4 +1,4 @@
-"""What CPU kernels need that Python cannot say. Addresses are plain integers."""
+"""Operations that CPU kernels need and Python cannot express. Addresses are plain integers."""
 
 from typing import Any
 
@@ -31,7 +31,7 @@ def on_stack(typing: Any, words: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def add_in_any_order(typing: Any, total: Any, term: Any) -> Any:
-    """Numba's fastmath would also let the expression inside the sum be rearranged."""
+    """Let only this addition be reordered. Numba's fastmath would rearrange the terms too."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.fadd(*args, flags=["reassoc"])
@@ -46,14 +46,14 @@ def multiply(typing: Any, left: Any, right: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def quotient(typing: Any, left: Any, right: Any) -> Any:
-    """Of positive numbers, with none of the checks of `//`."""
+    """Divide two positive integers, without the checks that `//` makes."""
     signature = types.int64(types.int64, types.int64)
     return signature, lambda context, builder, signature, args: builder.udiv(*args)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def prefetch(typing: Any, address: Any) -> Any:
-    """A hint, so the address need not be valid."""
+    """Ask for a cache line. It is only a hint, so the address need not be valid."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         options = [cgutils.int32_t(each) for each in (0, 3, 1)]  # to read; keep it; as data

@@ -13,7 +13,11 @@ class CannotFuse(Exception):
 
 
 class Step(NamedTuple):
-    """An "operand", with its place as `detail`; a "literal", with its text; a "cast"; or an op."""
+    """One operation in the computation of a single element.
+
+    `name` is "operand", "literal", "cast" or the name of an op. `detail` holds an operand's place
+    in the call, or a literal's text. `inputs` are the indices of earlier steps.
+    """
 
     name: str
     dtype: str
@@ -22,16 +26,18 @@ class Step(NamedTuple):
 
 
 class KernelOperand(NamedTuple):
-    dtype: str  # for a scalar, the widest of its kind, in which it is passed
+    dtype: str  # A scalar is passed in the widest dtype of its kind.
     is_array: bool
 
 
 class KernelProgram(NamedTuple):
+    """How to compute one element and, in a reduction, how to combine the elements."""
+
     operands: tuple[KernelOperand, ...]
-    steps: tuple[Step, ...]  # the last gives the elements, in the dtype in which they are combined
-    result: str
-    combiner: str | None = None
-    is_compensated: bool = False
+    steps: tuple[Step, ...]  # The last gives the elements, in the dtype in which they are combined.
+    result: str  # the result's dtype
+    combiner: str | None = None  # the ufunc of a reduction
+    is_compensated: bool = False  # The sum keeps its rounding error, and adds it in at the end.
     is_mean: bool = False
 
     @property
@@ -40,17 +46,17 @@ class KernelProgram(NamedTuple):
 
     @property
     def keeps_order(self) -> bool:
-        """In another order, a product may overflow, or meet zero with infinity."""
+        """Whether order matters: in another, a product may overflow, or meet 0 with infinity."""
         return self.combiner == "multiply" and "float" in self.dtype
 
     def in_two_passes(self) -> tuple["KernelProgram", "KernelProgram"]:
-        """One that leaves partial results, and one that combines them."""
+        """Return a program that leaves partial results, and one that combines them."""
         partials, read = KernelOperand(self.dtype, True), Step("operand", self.dtype, detail=0)
         first = self._replace(result=self.dtype, is_mean=False)
         return first, self._replace(operands=(partials,), steps=(read,))
 
     def text_of(self, step: Step, prefix: str = "t") -> str:
-        """For any step but an operand."""
+        """Return the source text of a step. Each generator writes the operands' steps itself."""
         names = [f"{prefix}{used}" for used in step.inputs]
         if step.name == "literal":
             return str(step.detail)
@@ -59,14 +65,14 @@ class KernelProgram(NamedTuple):
         return formulas.formula(step.name, self.steps[step.inputs[-1]].dtype, names, step.dtype)
 
     def finished(self, total: str, error: str) -> str:
-        """The text of a reduction's result. A mean needs the variable `terms`."""
+        """Return the text of a reduction's result. A mean reads the variable `terms`."""
         text = formulas.compensated_total(total, error) if self.is_compensated else total
         text = f"{text} / terms" if self.is_mean else text
         return text if self.result == "bool" else formulas.cast(text, self.result)
 
 
 class Axis(NamedTuple):
-    """One loop. Strides count elements: the result's first, then each operand's."""
+    """One loop of a kernel. Its strides count elements: first the result's, then each operand's."""
 
     length: int
     strides: tuple[int, ...]
@@ -78,12 +84,14 @@ class Axis(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class Plan:
+    """A program, laid over the shapes and strides of one call."""
+
     program: KernelProgram
-    axes: list[Axis]  # the slowest first; at least one
+    axes: list[Axis]  # The outermost comes first, and there is at least one.
     shape: tuple[int, ...]  # of the result
     strides: tuple[int, ...]  # of the result, in bytes
     is_scalar: bool
-    is_on_device: bool  # its operands are
+    is_on_device: bool  # The operands are CuPy's arrays.
 
     @property
     def size(self) -> int:
@@ -91,7 +99,7 @@ class Plan:
 
     @property
     def terms(self) -> int:
-        """How many elements go into each of the result's."""
+        """How many elements are combined into each element of the result."""
         return math.prod(axis.length for axis in self.axes if axis.is_reduced)
 
 
