@@ -86,7 +86,6 @@ def test_a_layer_imports_only_those_in_the_table(layer):
         if f"{module}.".startswith(f"gpuprof.{layer}.")
         for name in imported_names(module)
         if layer_of(name) not in allowed
-        and (module.rpartition(".")[0], layer_of(name)) not in AGAINST_THE_TABLE
     ]
     assert wrong == []
 
