@@ -12,7 +12,7 @@ from .rules.row_loop import LoopSnippet
 from .snippets import Rewrite, Snippet
 
 _LEAST_SPEED_UP = 1.2
-_LEAST_IN_MOST_ROUNDS = 1.1  # the bar for `least_speed_up`
+_LEAST_STEADY_SPEED_UP = 1.1  # The rewrite must be this much faster in at least half of the rounds.
 # The saving of a rewrite that needs a compiler, or loses precision, counts for only this share.
 _COSTLY_REWRITE_WEIGHT = 0.9
 # Fused kernels must save this many times Numba's start-up, because both times are uncertain.
@@ -35,7 +35,7 @@ class TrialOutcome:
     note: str = ""
     spared_faults_s: float = 0.0  # the most time in page faults that one call could save
     faults_s: float = 0.0  # the snippet's time in the program that is blamed on page faults
-    release_share: float = 0.0  # what giving pages back costs, over what faulting them in does
+    release_share: float = 0.0  # the cost of freeing a page, divided by that of its page fault
     release_s: float = 0.0  # the time saved outside ops, where temporaries are freed
 
     @property
@@ -47,8 +47,8 @@ class TrialOutcome:
     def credited_speed_up(self) -> float:
         """The speed-up to expect in the program, with the page faults that the rewrite avoids.
 
-        If NumPy reused a leaf's memory in the program, the trial's original could not and so was
-        too slow. The program's own time is then the limit.
+        In the program, NumPy may have written a result over a temporary operand. It cannot do so in
+        a trial, which makes the original look too slow, so the program's own time is the limit.
         """
         speed_up = self.speed_up * self.snippet.time_s / (self.snippet.time_s - self.faults_s)
         if self.snippet.reuses_a_leaf:
@@ -61,12 +61,13 @@ class TrialOutcome:
 
     @property
     def merit(self) -> float:
+        """The saving, discounted if the rewrite has a drawback. Rewrites are ranked by it."""
         has_a_price = self.rewrite.is_compiled or self.rewrite.is_narrower
         return self.saving_s * (_COSTLY_REWRITE_WEIGHT if has_a_price else 1.0)
 
     def is_worth_saying(self, program_s: float) -> bool:
         is_faster = self.credited_speed_up >= _LEAST_SPEED_UP
-        is_steady = self.least_speed_up >= _LEAST_IN_MOST_ROUNDS
+        is_steady = self.least_speed_up >= _LEAST_STEADY_SPEED_UP
         return is_faster and is_steady and self.saving_s >= LEAST_SHARE * program_s
 
 
@@ -86,8 +87,8 @@ def credit_page_faults(outcomes: Sequence[TrialOutcome], totals: Totals) -> None
     for each in steady:
         excess_s = each.snippet.time_s * max(1 - usual / each.slowdown, 0.0)
         each.faults_s = min(excess_s, each.spared_faults_s * each.snippet.calls)
-        its_outside_s = outside_s * each.snippet.time_s / max(totals.ops_s, each.snippet.time_s)
-        each.release_s = min(each.faults_s * each.release_share, its_outside_s)
+        own_outside_s = outside_s * each.snippet.time_s / max(totals.ops_s, each.snippet.time_s)
+        each.release_s = min(each.faults_s * each.release_share, own_outside_s)
 
 
 def best_together(outcomes: Sequence[TrialOutcome]) -> list[TrialOutcome]:

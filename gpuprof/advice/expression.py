@@ -62,7 +62,7 @@ class Leaf(Term):
     is_integer: bool = field(default=False, compare=False)  # if it is a Python number
     is_pure: bool = True  # It has no side effects.
     is_cheap: bool = True  # It is pure and copies nothing, so a rewrite may repeat it.
-    is_guess: bool = field(default=False, compare=False)  # Another leaf may be the array.
+    is_guess: bool = field(default=False, compare=False)  # Unsure which leaf was the array.
     place: tuple[int, int] | None = None  # tells apart equal texts that are not pure
 
 
@@ -117,7 +117,7 @@ def text(node: Term, names: Mapping[Term, str], numpy: str) -> str:
 
 
 def steps(tree: Term, names: Mapping[Term, str], numpy: str) -> tuple[list[str], str]:
-    """Return the assignments that the program itself makes, and then the expression."""
+    """Return the assignments that the program itself makes, and the final expression."""
     known, lines = dict(names), []
     for node in tree.walk():
         if node.variable and node not in known:

@@ -98,7 +98,7 @@ class Reader:
         op, form, operands = spelling
         if op == "power" and literal(operands[1]) is None:
             return None  # Its time depends on the exponent, which was not recorded.
-        if any(map(_is_no_operand, operands)):
+        if any(map(_cannot_be_an_operand, operands)):
             return None
         apply = self.recorded(syntax, op)
         read = [self.read(each, is_root=False) for each in operands]
@@ -121,7 +121,7 @@ class Reader:
         options |= dict(zip(["axis"], given[1:], strict=False))
         if op not in REDUCTIONS or len(given) not in (1, 2) or set(options) - {"axis", "keepdims"}:
             return None
-        if _is_no_operand(given[0]) or not (apply := self.recorded(syntax, op)):
+        if _cannot_be_an_operand(given[0]) or not (apply := self.recorded(syntax, op)):
             return None
         args = self.bind([self._constant(given[0]) or self.read(given[0], is_root=False)], apply)
         keepdims = options.get("keepdims", ast.Constant(False))
@@ -243,7 +243,7 @@ def _is_cheap(syntax: ast.expr) -> bool:
     return False
 
 
-def _is_no_operand(syntax: ast.expr) -> bool:
+def _cannot_be_an_operand(syntax: ast.expr) -> bool:
     """Return whether it is neither an array nor a number, so that a trial has no stand-in."""
     is_odd_constant = isinstance(syntax, ast.Constant) and literal(syntax) is None
     return is_odd_constant or isinstance(syntax, ast.Starred | ast.List | ast.Tuple | ast.ListComp)

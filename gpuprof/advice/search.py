@@ -64,7 +64,7 @@ def advise(
     )
     if not advice:
         tell(f"no rewrite {'that was timed saves' if plans else 'could save'} 1% of the run")
-    if record.processes or other_threads_s(record):  # their times overlap, so they do not add up
+    if record.processes or other_threads_s(record):  # Their times overlap, and do not add up.
         return [dataclasses.replace(each, program_speed_up=None) for each in advice]
     return advice
 

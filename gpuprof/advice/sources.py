@@ -12,7 +12,7 @@ from ..model import Apply
 from ..model.advice import Edit
 from .expression import fresh
 
-Placed = ast.expr | ast.stmt
+PositionedSyntax = ast.expr | ast.stmt
 
 _LARGEST_FILE_BYTES = 4 << 20
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
@@ -39,7 +39,7 @@ class SourceFile:
         self.numpy = at_the_top or fresh("np", self.names - self.numpy_names)
         self.imports = () if at_the_top else (f"import numpy as {self.numpy}",)
 
-    def applies_at(self, node: Placed) -> list[Apply]:
+    def applies_at(self, node: PositionedSyntax) -> list[Apply]:
         # Python says that a method call which spans lines starts at the method's name.
         return [
             apply
@@ -60,7 +60,7 @@ class SourceFile:
         scopes = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
         return next((each for each in self.ancestors(node) if isinstance(each, scopes)), self.tree)
 
-    def edit(self, node: Placed, new: str) -> Edit:
+    def edit(self, node: PositionedSyntax, new: str) -> Edit:
         old = ast.get_source_segment(self._text, node, padded=True) if self.is_whole else None
         lines = (old or ast.unparse(node)).splitlines()
         margin = min(len(line) - len(line.lstrip()) for line in lines if line.strip())
@@ -116,7 +116,7 @@ def _fragments(applies: Sequence[Apply]) -> Iterator[ast.stmt]:
         if (line, column) >= reached and is_complete and (module := _parse(source)):
             reached = line, -negated_end
             for node in ast.walk(module):
-                if isinstance(node, Placed):
+                if isinstance(node, PositionedSyntax):
                     node.lineno = node.end_lineno = line
                     node.col_offset += column
                     node.end_col_offset = (node.end_col_offset or 0) + column

@@ -97,7 +97,7 @@ def peak_bytes(run: Run) -> int:
 
 
 @functools.cache
-def fresh_byte_s() -> tuple[float, float]:
+def page_costs_per_byte_s() -> tuple[float, float]:
     """Return the seconds that the system takes to supply a byte of memory, and to take it back."""
     size = 1 << 20  # too little for a huge page
 
@@ -118,7 +118,7 @@ def spared_faults_s(original_bytes: int, run: Run) -> float:
     """
     if not _LEAST_RETURNED_BYTES <= original_bytes <= _MOST_KEPT_BYTES:
         return 0.0
-    return max(original_bytes - peak_bytes(run), 0) * fresh_byte_s()[0]
+    return max(original_bytes - peak_bytes(run), 0) * page_costs_per_byte_s()[0]
 
 
 def error_of(actual: Any, expected: Any, is_narrower: bool) -> float | None:
@@ -137,7 +137,7 @@ def error_of(actual: Any, expected: Any, is_narrower: bool) -> float | None:
 
 
 def race(runs: list[Run]) -> list[list[float]]:
-    """Return each one's times. They take turns, so that all meet the same noise."""
+    """Return the times of each run. They take turns, so that all meet the same noise."""
     first_s = [min(seconds(run), seconds(run)) for run in runs]
     calls = [max(1, int(_BATCH_S / max(each, 1e-7))) for each in first_s]
     times: list[list[float]] = [[] for _ in runs]
@@ -185,7 +185,7 @@ def compare(trial: dict[str, Any]) -> dict[str, Any]:
     original_bytes = peak_bytes(original) if figures else 0
     for found, after, run in zip(figures.values(), afters, runs[1:], strict=True):
         found["spared_faults_s"] = spared_faults_s(original_bytes, run)
-        found["release_share"] = fresh_byte_s()[1] / fresh_byte_s()[0]
+        found["release_share"] = page_costs_per_byte_s()[1] / page_costs_per_byte_s()[0]
         old_s = statistics.quantiles(before, method="inclusive")[0]  # noise only ever adds
         new_s, median_s, _ = statistics.quantiles(after, method="inclusive")
         found |= {"call_s": new_s, "speed_up": old_s / new_s, "least_speed_up": old_s / median_s}
@@ -204,7 +204,7 @@ def start_up(trial: dict[str, Any]) -> dict[str, Any]:
 
 
 def _report_if_ours(error: Exception) -> None:
-    """A trial may be too large, be declined by `fuse` with a warning, or need a newer NumPy."""
+    """Report a bug, unless the trial was too large, `fuse` declined it, or NumPy is too old."""
     numpy_lacks_it = isinstance(error, AttributeError) and error.obj is np
     if numpy_lacks_it and np.__version__.startswith("1."):
         return
@@ -216,7 +216,7 @@ def main(job: dict[str, Any]) -> None:
     warnings.filterwarnings("error", "gpuprof cannot fuse")
     np.seterr(all="ignore")
     # Once glibc has freed a large block it keeps smaller ones, as in most programs that have run
-    # for a while. Otherwise page faults would make temporaries look dearer than they are.
+    # for a while. Otherwise page faults would make temporaries look slower than they are.
     np.empty(_MOST_KEPT_BYTES, np.uint8)
     for trial in job["trials"]:
         try:

@@ -1,4 +1,4 @@
-"""Where the command's words go. The profiled program may have replaced or closed its streams."""
+"""Writes the command's output. The profiled program may have replaced or closed its streams."""
 
 import contextlib
 import os
@@ -78,7 +78,7 @@ class Destination:
             show(f"\n{report}" if after_program else report)
 
     def _save_elsewhere(self, result: Profile | Comparison | Diff, name: str) -> Path | None:
-        """The program may have removed the folder, or filled the disk."""
+        """Save in a temporary folder: the program may have removed ours, or filled its disk."""
         try:
             spare = Path(tempfile.mkdtemp(prefix="gpuprof-"), name)
             result.save(spare, **self._controls)

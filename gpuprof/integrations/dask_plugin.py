@@ -20,14 +20,14 @@ from ..runner import process_record
 from ..runner.shipped_code import restore_files
 
 
-class _Session:
+class _Recording:
     """One process's recording. Hooks see all threads, so workers in one process share it."""
 
     def __init__(self, settings: Settings) -> None:
         self.workers: set[str] = set()
         self._names: list[str] = []
         self._tasks = Measurement(settings)
-        self._between_tasks = Measurement(settings)  # keeps the hooks, and data on the device
+        self._between_tasks = Measurement(settings)  # It keeps hooks and device data in place.
         self._between_tasks.start()
         self._is_open = True
 
@@ -60,7 +60,7 @@ class _Session:
         )
 
 
-_sessions: dict[str, _Session] = {}
+_recordings: dict[str, _Recording] = {}
 _lock = threading.Lock()
 
 
@@ -72,33 +72,35 @@ class Plugin(WorkerPlugin):  # type: ignore[misc]
 
     def setup(self, worker: Worker) -> None:
         with _lock:
-            if self.name not in _sessions:
-                _sessions[self.name] = _Session(self._settings)
-            session = _sessions[self.name]
-            session.add(worker)
+            if self.name not in _recordings:
+                _recordings[self.name] = _Recording(self._settings)
+            recording = _recordings[self.name]
+            recording.add(worker)
         for kind, pool in worker.executors.items():
             # Dask's "offload" pool only serialises data, and we cannot follow a process pool.
             if kind != "offload" and hasattr(pool, "_threads"):
-                _follow(pool, self.name, session)
-        worker.log_event(self.name, {"process": _this_process(), "name": session.name})
+                _follow(pool, self.name, recording)
+        worker.log_event(self.name, {"process": _this_process(), "name": recording.name})
 
     def teardown(self, worker: Worker) -> None:
         with _lock:
-            session = _sessions.get(self.name)
-            if session is None or worker.address not in session.workers:
+            recording = _recordings.get(self.name)
+            if recording is None or worker.address not in recording.workers:
                 return
-            session.workers.remove(worker.address)
+            recording.workers.remove(worker.address)
             for pool in worker.executors.values():
                 if isinstance(submit := vars(pool).get("submit"), _Submit):
-                    submit.sessions.pop(self.name, None)
-                    if not submit.sessions:
+                    submit.recordings.pop(self.name, None)
+                    if not submit.recordings:
                         del pool.submit
-            if session.workers:
+            if recording.workers:
                 return
-            del _sessions[self.name]
-        session.close()
+            del _recordings[self.name]
+        recording.close()
         if worker.status.name != "running":  # it is being retired, and will not be asked
-            worker.log_event(self.name, {"process": _this_process(), "profile": session.as_text()})
+            worker.log_event(
+                self.name, {"process": _this_process(), "profile": recording.as_text()}
+            )
 
 
 class _Submit:
@@ -106,16 +108,16 @@ class _Submit:
 
     def __init__(self, original: Callable[..., Any]) -> None:
         self._original = original
-        self.sessions: dict[str, _Session] = {}
+        self.recordings: dict[str, _Recording] = {}
 
     def __call__(self, *call: Any, **kwargs: Any) -> Any:
-        return self._original(*(each.run for each in self.sessions.values()), *call, **kwargs)
+        return self._original(*(each.run for each in self.recordings.values()), *call, **kwargs)
 
 
-def _follow(pool: Any, name: str, session: _Session) -> None:
+def _follow(pool: Any, name: str, recording: _Recording) -> None:
     if not isinstance(pool.submit, _Submit):
         pool.submit = _Submit(pool.submit)
-    pool.submit.sessions[name] = session
+    pool.submit.recordings[name] = recording
 
 
 def _this_process() -> str:
@@ -123,8 +125,8 @@ def _this_process() -> str:
 
 
 def _report(name: str) -> dict[str, str]:
-    session = _sessions.get(name)
-    return {"process": _this_process(), "profile": session.as_text()} if session else {}
+    recording = _recordings.get(name)
+    return {"process": _this_process(), "profile": recording.as_text()} if recording else {}
 
 
 def gather(client: Client, plugin_name: str, title: str) -> ProfileRecord:

@@ -116,7 +116,7 @@ def _parse(words: list[str]) -> argparse.Namespace:
 
 
 def _compile(shell: Any, line: str, text: str) -> _Cell:
-    """Line numbers are the editor's, where the magic is line 1 and blank lines count."""
+    """Compile the cell with the editor's line numbers, in which the magic is line 1."""
     __tracebackhide__ = True
     blank_lines = text[: len(text) - len(text.lstrip())].count("\n")
     source = f"# %%gpuprof {line}".rstrip() + "\n" * (1 + blank_lines) + shell.transform_cell(text)

@@ -17,8 +17,8 @@ _ROWS = 8
 
 
 class _Measure(NamedTuple):
-    counts: Callable[[Apply], object]
-    field: str
+    counts: Callable[[Apply], object]  # whether an Apply counts towards the limit
+    field: str  # the Apply's figure that is added up
     needs_gpu: bool
 
 

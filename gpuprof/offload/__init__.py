@@ -7,5 +7,5 @@
     twins       keeps the device's copies of host arrays, and makes the transfers
     guarding    chooses between guarded and eager mode (with `selftest`); the C is in `memory/`
 
-Importing any of them but `session`, which turns it on and off, imports CuPy.
+`session` turns offloading on and off. It is the only one that can be imported without CuPy.
 """

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..ops import Op, guards
 from . import adapters
-from .plan import Call, Decline, OnDevice, as_dtype, outline, require_plain, require_writable
+from .plan import Call, Decline, OnDevice, argument_key, as_dtype, require_plain, require_writable
 
 
 @functools.cache
@@ -20,6 +20,7 @@ def in_cupy(name: str) -> Callable[..., Any]:
 
 
 def require_faithful(op: Op, arguments: dict[str, Any]) -> None:
+    """Decline the call if a guard of the op says that CuPy's answer could differ from NumPy's."""
     for name in op.guards:
         if reason := getattr(guards, name)(arguments):
             raise Decline(reason)
@@ -27,7 +28,7 @@ def require_faithful(op: Op, arguments: dict[str, Any]) -> None:
 
 def require_numpys_own(ufunc: Any) -> None:
     if isinstance(ufunc, np.ufunc) and getattr(np, ufunc.__name__, None) is not ufunc:
-        raise Decline("no device implementation")  # another library's, with the same name
+        raise Decline("no device implementation")  # It is another library's, of the same name.
 
 
 def plan_function(call: Call) -> OnDevice:
@@ -36,7 +37,7 @@ def plan_function(call: Call) -> OnDevice:
     if op.name == "resize" and call.is_method:  # not np.resize: it reallocates the array itself
         raise Decline("no device implementation")
     require_plain([*operands, *call.kwargs.values()])
-    signature = call.is_method, outline(operands), outline(call.kwargs)
+    signature = call.is_method, argument_key(operands), argument_key(call.kwargs)
     if op.takes_where and "where" in call.kwargs:
         return _masked_reduction(call, signature)
     if op.name == "compress" and call.is_method:  # the method takes its array first
@@ -46,12 +47,8 @@ def plan_function(call: Call) -> OnDevice:
     for value in named.values():
         if isinstance(value, float | np.floating) and value == 0 and np.signbit(value):
             raise Decline("CuPy drops the sign of a zero")
-    if op.adapter:
-        on_device = functools.partial(getattr(adapters, op.adapter), op.name)
-    else:
-        on_device = functools.partial(in_cupy(op.name))
     plan = OnDevice(
-        run=on_device,
+        run=adapters.of(op) if op.adapter else in_cupy(op.name),
         args=positional,
         kwargs=keywords,
         reference=call.in_numpy,

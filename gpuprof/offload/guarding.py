@@ -45,13 +45,13 @@ def why_eager(gpu: GpuIdentity, is_asked_for: bool) -> str | None:
 
 
 def follow_ctypes() -> None:
-    """Treat ctypes' loading of a library as an import, so the guard stands in for its I/O too."""
+    """Treat ctypes' loading of a library as an import, so that the guard hooks its I/O too."""
     role = _core.IS_IMPORT | _core.IS_STEP | _core.ONLY_IN_OP | _core.ONLY_OFFLOADING
     _core.add_hook(ctypes.CDLL.__init__, "", None, role)
 
 
 class Guard:
-    """The page guard during one spell of offloading, or the reason why that is eager."""
+    """The page guard for one period of offloading, or the reason why that period is eager."""
 
     def __init__(self, directory: SiteDirectory) -> None:
         self._directory = directory
@@ -103,16 +103,17 @@ class Guard:
         return _memory.take_coherence_bytes() if self.has_started else 0
 
     def book(self, downloads: "Sequence[_memory._Download]") -> None:
+        """Add each download that the guard made to a transfer row, at the line that caused it."""
         for cause, nbytes, seconds, ended, region, stack in downloads:
             frames = [frame_in(*frame) for frame in stack]
-            users = [frame for frame in frames if self._is_users(frame.file)]
+            users = [frame for frame in frames if self._is_user_code(frame.file)]
             place, *callers = users or frames[:1] or [_NOWHERE]
             site = Site(DOWNLOAD, *place, None, callers=tuple(callers), region=region_path(region))
             row = site._replace(device="transfer", cause=cause, memory="pageable")
             _core.add_transfer(number := self._directory.number(row), seconds, nbytes, True)
             _core.add_event(number, self._device, 0, seconds, time.monotonic() - ended)
 
-    def _is_users(self, file: str) -> bool:
+    def _is_user_code(self, file: str) -> bool:
         return user_code.code_kind(file, self._directory.included) == _core.USER_CODE
 
 

@@ -20,9 +20,9 @@ from .plan import (
     Decline,
     OnDevice,
     OnHost,
+    argument_key,
     as_dtype,
-    outline,
-    outline_of_data,
+    data_key,
     require_plain,
     require_writable,
 )
@@ -46,7 +46,7 @@ def _is_basic(part: Any) -> bool:
 
 
 def _region(array: Array, key: Any) -> Array | None:
-    """Return what a basic subscript names, as a view even if it is one element; else None."""
+    """Return the view that a basic subscript selects, even of one element, or else None."""
     parts = _parts(key)
     if not all(map(_is_basic, parts)):
         return None
@@ -93,7 +93,7 @@ def elements_read(call: Call) -> Array | None:
 
 
 def on_host(call: Call) -> OnHost | None:
-    """Recognise views and single elements, which no port would send to a device."""
+    """Return a plan for a view or a single element, which no port would send to a device."""
     if call.op.name == "getitem":
         if call.op.op_class != "View":
             return None
@@ -105,7 +105,7 @@ def on_host(call: Call) -> OnHost | None:
     if region is None:
         return None
     if _is_same_view(value, region):
-        return OnHost()  # the end of `a[key] += x`, which NumPy skips too
+        return OnHost()  # This store ends `a[key] += x`, and NumPy skips it too.
     if not region.ndim or not region.size:
         return OnHost(list(guards.arrays_in(value)), [region])
     return None
@@ -136,13 +136,13 @@ def _advanced_key(array: Array, key: Any) -> tuple[tuple[Any, ...], tuple[int, .
     return tuple(parts), np.broadcast_to(False, array.shape)[tuple(parts)].shape
 
 
-def _key_outline(parts: tuple[Any, ...], selected: tuple[int, ...]) -> Any:
+def _subscript_key(parts: tuple[Any, ...], selected: tuple[int, ...]) -> Any:
     """Reduce a subscript to what decides the form of the result.
 
     The values of its integers and slices are left out, because they change in each step of a loop.
     The shape that they select stands in for them.
     """
-    kinds = tuple(outline(part) if type(part) is np.ndarray else type(part) for part in parts)
+    kinds = tuple(argument_key(part) if type(part) is np.ndarray else type(part) for part in parts)
     has_mask = any(type(part) is np.ndarray and part.dtype == bool for part in parts)
     return kinds, tuple(min(n, 2) for n in selected) if has_mask else selected
 
@@ -159,7 +159,7 @@ def gather(call: Call) -> OnDevice:
         run=operator.getitem,
         args=(array, parts),
         reference=call.in_numpy,
-        signature=(outline(array), _key_outline(parts, selected)),
+        signature=(argument_key(array), _subscript_key(parts, selected)),
         picks=_picks(array, selected),
     )
 
@@ -210,7 +210,7 @@ def assign(call: Call) -> OnDevice:
     value, detached = _assigned_value(given, region.dtype, region.shape), _apart_from(region, given)
 
     def reference(out: Array) -> None:
-        if call.op.name == "copyto":  # which is stricter about casts
+        if call.op.name == "copyto":  # It raises for casts that an assignment allows.
             np.copyto(out, given)
         out[...] = given
 
@@ -218,7 +218,7 @@ def assign(call: Call) -> OnDevice:
         run=lambda out, source: operator.setitem(out, ..., detached(source)),
         args=(value,),
         reference=reference,
-        signature=(outline(region), outline_of_data(given)),
+        signature=(argument_key(region), data_key(given)),
         target=region,
         is_repeatable=type(given) is not np.ndarray or not require_safe_cast(given, region.dtype),
     )
@@ -321,7 +321,7 @@ def _scatter_plan(
         run=lambda out, key, source: on_device(out, key, detached(source)),
         args=(parts, value),
         reference=lambda out: in_numpy(out, parts, value),
-        signature=(outline(array), _key_outline(parts, selected), outline_of_data(value)),
+        signature=(argument_key(array), _subscript_key(parts, selected), data_key(value)),
         target=array,
         scatter_key=parts,
         picks=_picks(array, selected),

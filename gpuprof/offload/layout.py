@@ -16,7 +16,7 @@ def extent(array: Any) -> tuple[int, int]:
 
 
 def axis_order(array: Array) -> tuple[int, ...]:
-    """Return the axes from the slowest to the fastest."""
+    """Return the axes in memory order, the one with the largest stride first."""
     axes = range(array.ndim)
     if array.flags.c_contiguous or array.flags.f_contiguous:
         return tuple(axes if array.flags.c_contiguous else reversed(axes))
@@ -42,8 +42,8 @@ class Form(NamedTuple):
 
     type: type  # ndarray, or a scalar's type
     dtype: np.dtype[Any]
-    shape: tuple[int, ...]  # in the call that was seen; a mask may give another in the next
-    order: tuple[int, ...]  # the axes, from the slowest to the fastest
+    shape: tuple[int, ...]  # It is that of one call. With a mask, the next call's may differ.
+    order: tuple[int, ...]  # as `axis_order` gives it
     usual_strides: tuple[int, ...]  # for that shape
 
     @classmethod

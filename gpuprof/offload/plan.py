@@ -14,7 +14,7 @@ from ..ops.dtype_rules import DEVICE_DTYPES
 Array = NDArray[Any]
 
 DTYPES = frozenset(map(np.dtype, DEVICE_DTYPES))
-# Two of these codes may name one dtype, but each has a scalar type and a dtype class of its own.
+# Two type codes may name one dtype, but each code has a scalar type and a dtype class of its own.
 _SPELLINGS = [np.dtype(code) for code in np.typecodes["All"] if np.dtype(code) in DTYPES]
 SCALAR_TYPES = frozenset({bool, int, float, complex, *(dtype.type for dtype in _SPELLINGS)})
 _OPTION_TYPES = frozenset({type(None), type(...), str, type, *map(type, _SPELLINGS)})
@@ -53,7 +53,7 @@ class Call:
 
 @dataclass
 class OnHost:
-    """NumPy runs it, and a hand-written port would leave it there too."""
+    """NumPy runs the op, and a hand-written port would leave it on the host too."""
 
     reads: Sequence[Array] = ()
     overwrites: Sequence[Array] = ()
@@ -73,12 +73,12 @@ class OnDevice:
     reference: Callable[..., Any]
     signature: object  # a key that is equal for calls that take one path through NumPy and CuPy
     implementation: Literal["cupy", "numba"] = "cupy"
-    fills_result: bool = False  # of an array with the shape, dtype and layout that NumPy gave
-    target: Array | None = None
+    fills_result: bool = False  # `run` writes into a new array that has the form of NumPy's result.
+    target: Array | None = None  # the array that the op changes
     returns_target: bool = False
-    scatter_key: Any = None  # it changes only these elements of the target
-    is_repeatable: bool = False  # it holds for any data of these dtypes and layouts
-    picks: tuple[Array, int] | None = None  # it touches only so many bytes of this array
+    scatter_key: Any = None  # The op changes only the elements that this subscript selects.
+    is_repeatable: bool = False  # The plan is right for any data of these dtypes and layouts.
+    picks: tuple[Array, int] | None = None  # The op touches only so many bytes of this array.
 
 
 def require_plain(value: Any) -> None:
@@ -117,7 +117,7 @@ def require_writable(target: Any) -> None:
 def as_dtype(scalar: Any, dtype: np.dtype[Any]) -> Any:
     """Convert a scalar as NumPy would, unless NumPy would raise or warn."""
     if isinstance(scalar, float) and dtype.kind == "f" and 1e-7 < abs(scalar) < 6e4:
-        return dtype.type(scalar)  # which even float16 holds
+        return dtype.type(scalar)  # Even float16 holds this range.
     if isinstance(scalar, complex | np.complexfloating) and dtype.kind != "c":
         raise Decline("complex to real cast")
     cell = np.empty(1, dtype)
@@ -131,29 +131,31 @@ def as_dtype(scalar: Any, dtype: np.dtype[Any]) -> Any:
     return cell[0]
 
 
-def outline(value: Any) -> object:
-    """Reduce an argument to what can decide the dtype, shape and layout of a result."""
+def argument_key(value: Any) -> object:
+    """Return the part of an argument that can decide the dtype, shape and layout of a result."""
     kind = type(value)
     if kind is np.ndarray:
         return value.dtype.char, value.shape, value.strides
     if kind in (tuple, list):
-        return kind, *map(outline, value)
+        return kind, *map(argument_key, value)
     if kind is dict:
-        return tuple((name, outline(item)) for name, item in value.items())
+        return tuple((name, argument_key(item)) for name, item in value.items())
     if kind is slice:
         return kind, value.start, value.stop, value.step
     return kind if isinstance(value, float | complex | np.inexact) else (kind, value)
 
 
-def outline_of_option(value: Any) -> object:
-    """The same, for an argument that gives a shape: an array's values matter."""
+def option_key(value: Any) -> object:
+    """Return the key of an argument that may give a shape, so that an array's values matter."""
     if type(value) in (tuple, list):
-        return tuple(map(outline_of_option, value))
+        return tuple(map(option_key, value))
     if type(value) is dict:
-        return tuple(zip(value, map(outline_of_option, value.values()), strict=True))
-    return (outline(value), value.tobytes()) if type(value) is np.ndarray else outline(value)
+        return tuple(zip(value, map(option_key, value.values()), strict=True))
+    return (
+        (argument_key(value), value.tobytes()) if type(value) is np.ndarray else argument_key(value)
+    )
 
 
-def outline_of_data(value: Any) -> object:
-    """The same, for an argument that is only computed with: a scalar's value does not matter."""
-    return outline(value) if type(value) is np.ndarray else type(value)
+def data_key(value: Any) -> object:
+    """Return the key of an argument that is only computed with: a scalar's value is left out."""
+    return argument_key(value) if type(value) is np.ndarray else type(value)

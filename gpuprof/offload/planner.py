@@ -20,17 +20,20 @@ from .plan import (
     Decline,
     OnDevice,
     OnHost,
+    argument_key,
     as_dtype,
-    outline,
-    outline_of_data,
-    outline_of_option,
+    data_key,
+    option_key,
     require_plain,
     require_writable,
 )
 
 
 def plan(call: Call, library_call: str | None) -> OnDevice | OnHost:
-    """Raises Decline. `library_call` names the library function that made the call, if one did."""
+    """Decide where one call runs. Raises Decline if it must fall back to NumPy.
+
+    `library_call` names the library function that made the call, if one did.
+    """
     op = call.op
     if op.recipe in (Recipe.GETITEM, Recipe.SETITEM) and (on_host := indexing.on_host(call)):
         return on_host
@@ -41,7 +44,7 @@ def plan(call: Call, library_call: str | None) -> OnDevice | OnHost:
     if library_call:
         if op.op_class == "View":
             return OnHost()
-        if op.may_do_nothing:  # how a library takes in an array, often for its compiled code
+        if op.may_do_nothing:  # Libraries take in arrays so, often for their compiled code.
             return host_traffic(call)
         raise Decline(f"called by {library_call}")
     if op.recipe is Recipe.FALLBACK:
@@ -77,7 +80,7 @@ def _has_only_scalars(call: Call) -> bool:
 
 def _ufunc(call: Call) -> OnDevice:
     ufunc, *operands = call.args
-    if not isinstance(ufunc, np.ufunc):  # the method a.conj()
+    if not isinstance(ufunc, np.ufunc):  # It is the method a.conj().
         raise Decline("no device implementation")
     require_numpys_own(ufunc)
     if unknown := sorted(call.kwargs.keys() - {"out"}):
@@ -108,7 +111,7 @@ def _ufunc(call: Call) -> OnDevice:
 
     on_device = adapters.of(call.op) if call.op.adapter else in_cupy(call.op.name)
     typed = _with_loop_scalars(ufunc, inputs, target)
-    signature = tuple(map(outline_of_data, (*inputs, target)))
+    signature = tuple(map(data_key, (*inputs, target)))
     plan = OnDevice(run=on_device, args=typed, reference=call.in_numpy, signature=signature)
     plan.is_repeatable = not guards.reads_values(call.op, named)
     if target is not None:
@@ -151,7 +154,7 @@ def _convert(call: Call) -> OnDevice | OnHost:
         and _are_alike(source)
     ):
         return OnDevice(
-            run=cupy.stack, args=(source,), reference=call.in_numpy, signature=outline(source)
+            run=cupy.stack, args=(source,), reference=call.in_numpy, signature=argument_key(source)
         )
     if type(source) is not np.ndarray:
         raise Decline(f"an operand is of type {type(source).__name__}")
@@ -173,7 +176,7 @@ def _convert(call: Call) -> OnDevice | OnHost:
         run=_copy_into,
         args=(source,),
         reference=call.in_numpy,
-        signature=(call.is_method, outline(source), outline_of_option([operands[1:], call.kwargs])),
+        signature=(call.is_method, argument_key(source), option_key([operands[1:], call.kwargs])),
         fills_result=True,
         is_repeatable=is_repeatable,
     )
@@ -187,7 +190,10 @@ def _are_alike(arrays: Any) -> bool:
 
 
 def _is_view_of(source: Any, call: Call) -> bool:
-    """For arrays that the device cannot take. Only exact ndarrays are safe to ask twice."""
+    """Return whether the call only makes a view of an array that the device cannot take.
+
+    This runs the call an extra time, which is safe only for an exact ndarray of plain data.
+    """
     if type(source) is not np.ndarray or source.dtype.hasobject or not source.size:
         return call.op.op_class == "View"
     require_plain([*call.operands[1:], *call.kwargs.values()])
@@ -203,7 +209,7 @@ def _fill(call: Call) -> OnDevice:
     operands = call.operands
     require_plain([*operands, *call.kwargs.values()])
     name = call.op.name.removesuffix("_like")
-    n_data = int(name != call.op.name)  # of the leading operands
+    n_data = int(name != call.op.name)  # The `_like` functions take an array first.
     value: Any = {"zeros": 0, "ones": 1}.get(name)
     if name == "full":
         value = operands[1] if len(operands) > 1 else call.kwargs.get("fill_value")
@@ -218,7 +224,7 @@ def _fill(call: Call) -> OnDevice:
     return OnDevice(
         run=lambda result: result.fill(value),
         reference=call.in_numpy,
-        signature=(outline(operands[:n_data]), outline_of_option([operands[n_data:], call.kwargs])),
+        signature=(argument_key(operands[:n_data]), option_key([operands[n_data:], call.kwargs])),
         fills_result=True,
         is_repeatable=not list(arrays_in([*operands[n_data:], *call.kwargs.values()])),
     )

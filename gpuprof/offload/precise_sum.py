@@ -19,7 +19,7 @@ _LARGEST_LONG_DOUBLE_PRODUCT = 2**18  # elements in its largest operand
 
 
 class PreciseSum:
-    """Keeps the operands of one call. Make it before the op runs, which may overwrite them."""
+    """Keeps the operands of one call. Create it before the op runs, which may overwrite them."""
 
     def __init__(self, op: Op, plan: OnDevice) -> None:
         target = plan.target
@@ -29,15 +29,14 @@ class PreciseSum:
             return array.copy() if is_overwritten else array
 
         self._op = op
-        self._args = _map_arrays(kept, (target, *plan.args) if self._updates else plan.args)
+        self._args = _map_arrays(kept, (target, *plan.args) if self._adds_to_target else plan.args)
         self._options = {name: _map_arrays(kept, value) for name, value in plan.kwargs.items()}
         self._options.pop("dtype", None)
         if op.takes_where and len(self._args) == 2:  # such a plan passes its mask by position
             self._args, self._options["where"] = self._args[:1], self._args[1]
 
     @property
-    def _updates(self) -> bool:
-        """Whether the op adds to what its target already holds."""
+    def _adds_to_target(self) -> bool:
         return self._op.recipe is Recipe.UFUNC_AT
 
     def which_is_nearer(self, numpys: Array, devices: Array) -> str | None:
@@ -79,7 +78,7 @@ class PreciseSum:
             result = operator.attrgetter(self._op.name)(np)(*args, **options)
         except (MemoryError, TypeError):  # LAPACK, which some norms need, has no long double
             return None
-        return np.asarray(args[0] if self._updates else result)
+        return np.asarray(args[0] if self._adds_to_target else result)
 
     def _is_large_matrix_product(self) -> bool:
         sizes = [array.size for array in arrays_in(self._args) if array.ndim > 1]

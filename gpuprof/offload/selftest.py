@@ -28,7 +28,7 @@ _BEGAN, _PASSED = "began", "passed"  # The child prints these as it goes.
 
 @functools.cache
 def problem(gpu: GpuIdentity) -> str | None:
-    """Return what is wrong, if anything. The answer is kept for this card, driver and build."""
+    """Return why the guard cannot be used, or None. The answer is remembered on disk."""
     note = machine_notes.recall("guard", _conditions(gpu))
     if isinstance(note, dict) and isinstance(note.get("problem", 0), str | None):
         return str(note["problem"]) if note["problem"] else None

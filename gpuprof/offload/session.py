@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Offloading:
-    """Ops go to the GPU while any active profile asks for it. Guarded by the recorder's lock."""
+    """Sends ops to the GPU while any profile asks for that. Callers hold the recorder's lock."""
 
     def __init__(self) -> None:
         self.users = 0

@@ -19,21 +19,24 @@ _MAX_SHORTCUTS = 50_000
 
 @dataclass(slots=True)
 class Shortcut:
-    """A plan without its arrays. *Values* are a call's arguments, with the keywords' last."""
+    """A plan without its arrays, which each call fills in.
 
-    called: object  # keeps the address in the key unique
+    A call's *values* are its positional arguments, followed by the values of its keywords.
+    """
+
+    called: object  # The key holds this object's address, which must not be reused.
     run: Callable[..., Any]
     operands: list[Any]  # the target first, if there is one
     kwargs: dict[str, Any]
-    arrays: list[tuple[int, int]]  # place among the operands, and among the values
-    scalars: list[tuple[int, int, Any]]  # the same, and the value that the operand was made from
+    arrays: list[tuple[int, int]]  # each one's index in the operands, and in the values
+    scalars: list[tuple[int, int, Any]]  # the same two indices, and its value when it was planned
     target: int | None
     returns_target: bool
     implementation: str
     expectation: Expectation
 
     def operands_for(self, op: Op, values: tuple[Any, ...], twins: Twins) -> list[Any] | None:
-        """Return None if the device lacks any of the data. Raises Decline."""
+        """Return the operands on the device, or None if it lacks any data. Raises Decline."""
         operands = self.operands.copy()
         for place, source in self.arrays:
             array = values[source]
@@ -57,11 +60,11 @@ class Shortcut:
         return operands
 
 
-# By signature. They do not depend on the site, so they outlast a profile.
+# The key is a call's signature. Shortcuts do not depend on the site, so they outlast a profile.
 known: dict[bytes, Shortcut] = {}
 
 
-# Their numbers are only computed with, and follow the first value.
+# In these recipes, the scalars after the first value are only data, so one plan serves any value.
 WITH_DATA_SCALARS = Recipe.UFUNC, Recipe.SETITEM
 
 

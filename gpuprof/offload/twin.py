@@ -56,21 +56,22 @@ class Twin(ByteMap):
         self.views.clear()
 
     def in_snapshot(self, array: Array) -> Array:
+        """Return the view like `array` of the snapshot, a host copy of what the device holds."""
         buffer: Any = self  # Before Python 3.12, a type cannot declare that it is a buffer.
         return np.ndarray(array.shape, array.dtype, buffer, self.offset(array), array.strides)
 
     def host_bytes(self, root: Array, start: int, stop: int) -> Array:
         interface = {"version": 3, "typestr": "|u1", "shape": (stop - start,)}
-        return np.asarray(_Window(interface | {"data": (self.address + start, True)}, root))
+        return np.asarray(_MemoryRange(interface | {"data": (self.address + start, True)}, root))
 
 
-class _Window:
+class _MemoryRange:
     def __init__(self, interface: dict[str, Any], keep_alive: Array) -> None:
         self.__array_interface__, self.keep_alive = interface, keep_alive
 
 
 def root_of(array: Array) -> Array:
-    """Return the outermost array whose memory `array` views. It keeps the twin alive."""
+    """Return the outermost array whose memory `array` views. That array keeps the twin alive."""
     root, link = array, array.base
     while link is not None:
         if isinstance(link, np.ndarray):

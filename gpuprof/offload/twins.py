@@ -24,7 +24,7 @@ from .twin import Twin, WriteBack, root_of
 
 Charge = Callable[[float, int], None]  # books a copy's seconds and bytes to a transfer row
 
-# A large array stays on the host until indexing has picked this share of its bytes.
+# A large array stays on the host until subscripts have selected this share of its bytes.
 _WORTH_MOVING_SHARE = 1 / 64
 _ALWAYS_MOVED_BYTES = 256 << 10
 _FEW_RUNS = 64
@@ -39,7 +39,7 @@ class Twins:
         self._batch = 0
 
     def take_coherence_bytes(self) -> int:
-        """Return the bytes written back less those charged, since the last call."""
+        """Return the bytes written back since the last call, less those put in transfer rows."""
         taken, self._coherence_bytes = self._coherence_bytes, 0
         self._batch += 1
         return taken
@@ -51,7 +51,7 @@ class Twins:
         return twin if twin is not None and twin.covers(array) else None
 
     def twin_of(self, array: Array) -> Twin:
-        twin = self.find(array)  # None also if resize has moved the memory
+        twin = self.find(array)  # It is also None if `resize` has moved the memory.
         if twin is None:
             root = root_of(array)
             _core.set_companion(root, twin := Twin(root))
@@ -154,7 +154,7 @@ class Twins:
 
     def _write_back(self, twin: Twin, target: Array, view: Any, key: Any) -> None:
         is_dense = target.flags.c_contiguous or target.flags.f_contiguous
-        on_device = view if is_dense else self.untimed(view.copy)  # first: memory may run out
+        on_device = view if is_dense else self.untimed(view.copy)  # First, as memory may run out.
         twin.fetch(target, True)
         staged = twin.in_snapshot(target)
         if is_dense:
@@ -174,7 +174,7 @@ class Twins:
         self._coherence_bytes += array.nbytes
 
     def _epoch(self) -> tuple[int, int]:
-        """A write-back's time can be moved to a transfer row only while this stays the same."""
+        """Return a token. A write-back's time can move to a transfer row only while it holds."""
         return threading.get_ident(), self._batch
 
     def fetch_scalar(self, result: Any, charge: Charge) -> Any:

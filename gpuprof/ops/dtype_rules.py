@@ -1,4 +1,4 @@
-"""The guards that the operands' dtypes settle, written on the dtypes' names.
+"""The guards that depend only on the operands' dtypes. They take the dtypes' names.
 
 Offload applies them to a call's arrays, and the estimate to the dtypes in a saved profile.
 """
@@ -35,19 +35,19 @@ DTYPE_RULES = {
     "one_dtype": DtypeRule(lambda each: len(set(each)) <= 1, "the operands' dtypes differ"),
     "no_half": DtypeRule({"float16"}.isdisjoint, "NumPy rounds to float16 at other steps"),
     # These are for `ufunc.at`, whose first operand is the array that it updates.
-    "integers": DtypeRule(
+    "integer_target": DtypeRule(
         lambda each: _INTEGERS.issuperset(each[:1]), "CuPy's atomics for it take only integers"
     ),
-    "single": DtypeRule(
+    "target_of_32_bits": DtypeRule(
         lambda each: _OF_32_BITS.issuperset(each[:1]), "CuPy's atomics for it have 32 bits"
     ),
-    "whole_words": DtypeRule(
+    "target_of_32_or_64_bits": DtypeRule(
         lambda each: _UNDER_32_BITS.isdisjoint(each[:1]), "CuPy's atomics for it have 32 or 64 bits"
     ),
 }
 
 
 def refusal_of_dtypes(op: Op, dtypes: Sequence[str]) -> str | None:
-    """Return why `op` stays with NumPy for operands of these dtypes, if they alone say so."""
+    """Return why `op` stays with NumPy for operands of these dtypes, or None if it need not."""
     rules = (DTYPE_RULES[guard] for guard in op.guards if guard in DTYPE_RULES)
     return next((rule.reason for rule in rules if not rule.passes(dtypes)), None)

@@ -42,15 +42,15 @@ class Op:
     uses_numba: bool = False  # its adapter launches one of our own kernels
     takes_where: bool = False  # given where=, it is done by our own Numba kernel
     is_row: bool = True  # the report lists its calls
-    may_do_nothing: bool = False  # not a row when it returns its argument
+    may_do_nothing: bool = False  # A call that returns its own argument is not reported.
     is_matrix_product: bool = False  # does 2 FLOPs per output element and summed index
     why_not: str | None = None  # for a fallback: what keeps it off the device
 
     def __hash__(self) -> int:
-        return hash(self.name)  # quicker than hashing all fields, and every call site needs it
+        return hash(self.name)  # Every call site hashes its op, and all fields would be slow.
 
     def unsupported_keywords(self, given: set[str]) -> list[str]:
-        """Return those of a call's keywords that keep it off the device, unless they are None."""
+        """Return the keywords in `given` that keep a call off the device, unless set to None."""
         if self.recipe is Recipe.UFUNC:
             return sorted(given - {"out"})
         if self.recipe is not Recipe.FUNCTION:

@@ -52,7 +52,7 @@ def _reductions() -> Iterator[Op]:
     yield from entries("ptp", plain, "real")
     yield from entries("argmax argmin", plain, "one_array real", adapter="place_of_extreme")
     yield from entries("mean", typed, "floating_dtype")
-    yield from entries("std var", spread, "real floating_dtype enough_freedom")
+    yield from entries("std var", spread, "real floating_dtype has_degrees_of_freedom")
     yield from entries("cumsum cumprod", "a / axis dtype -out", "widening_dtype")
     yield from entries("cumulative_sum cumulative_prod", "x / axis")
     yield from entries("nansum nanprod", typed, "real widening_dtype")
@@ -120,8 +120,8 @@ def _products() -> Iterator[Op]:
     yield from entries(
         "convolve correlate", "a v / mode", "floating real finite short_kernel", adapter="convolve"
     )
-    yield from entries("linalg.matmul linalg.outer", "x1 x2 /", adapter="top_level")
-    yield from entries("linalg.tensordot", "x1 x2 / axes", adapter="top_level")
+    yield from entries("linalg.matmul linalg.outer", "x1 x2 /", adapter="linalg_alias")
+    yield from entries("linalg.tensordot", "x1 x2 / axes", adapter="linalg_alias")
     yield from entries("vecdot linalg.vecdot", "x1 x2 / axis", adapter="vecdot")
     yield from entries("matvec vecmat", "x1 x2 / -out", adapter="matvec")
     yield from entries(
@@ -286,7 +286,7 @@ def _creation() -> Iterator[Op]:
     yield from ops("empty empty_like", "Alloc", Recipe.METADATA)
     yield from functions("eye", "Alloc", "N / M k dtype", "python_integers")
     yield from functions("identity", "Alloc", "n / dtype", "python_integers")
-    yield from functions("arange", "Alloc", "*bounds / dtype", "python_integers wide_range")
+    yield from functions("arange", "Alloc", "*bounds / dtype", "python_integers range_fits_dtype")
     yield from functions(
         "linspace", "Alloc", "start stop / num endpoint", "several_points", adapter="linspace"
     )
@@ -326,7 +326,7 @@ def _host_work() -> Iterator[Op]:
     )
 
 
-def _not_rows() -> Iterator[Op]:
+def _never_reported() -> Iterator[Op]:
     yield from ops(
         """shape ndim size can_cast result_type common_type min_scalar_type iscomplexobj isrealobj
         may_share_memory shares_memory einsum_path""",
@@ -354,7 +354,7 @@ OPS = {
         _views,
         _creation,
         _host_work,
-        _not_rows,
+        _never_reported,
         fallbacks,
     )
     for op in group()

@@ -23,7 +23,7 @@ BLAS_DTYPES = frozenset({"float32", "float64", "complex64", "complex128"})
 JOINS = frozenset({"append", "concatenate", "vstack", "hstack", "dstack", "column_stack", "insert"})
 # With an index for each axis, each of these reads or writes a single element.
 ELEMENT_ACCESSES = frozenset({"getitem", "setitem", "item"})
-# The result is in column order, which a first result of only one row would not show.
+# Their result is in column order. Offload could not learn that from a first result of one row.
 RETURN_A_TRANSPOSE = frozenset({"argwhere"})
 # Ops of these classes do so much with each element that arithmetic, not memory, may limit them.
 COMPUTING_CLASSES = frozenset({"MatMul", "Linalg", "FFT", "Sort"})

@@ -7,16 +7,16 @@ from .entry import Op, Recipe, functions, ops
 # For each list of guards, the ufuncs that need it.
 _UNARY = {
     "": "negative positive conjugate isnan isinf isfinite invert bitwise_count",
-    "ordinary_if_complex": "square sqrt absolute exp log",
+    "finite_if_complex": "square sqrt absolute exp log",
     "real": """cbrt fabs sign exp2 expm1 log2 log10 log1p sin cos tan arcsin arccos arctan sinh cosh
         tanh arcsinh arccosh arctanh floor ceil trunc rint logical_not signbit deg2rad rad2deg
         degrees radians""",
-    "floating ordinary_if_complex nonzero_if_complex": "reciprocal",
+    "floating finite_if_complex nonzero_if_complex": "reciprocal",
     "floating finite": "modf frexp",
 }
 _BINARY = {
-    "ordinary_if_complex": "multiply",
-    "ordinary_if_complex nonzero_if_complex": "divide",
+    "finite_if_complex": "multiply",
+    "finite_if_complex nonzero_if_complex": "divide",
     "": "add subtract equal not_equal bitwise_and bitwise_or bitwise_xor",
     "real": """logaddexp logaddexp2 arctan2 hypot maximum minimum fmax fmin less less_equal greater
         greater_equal logical_and logical_or logical_xor copysign heaviside float_power""",
@@ -32,7 +32,7 @@ def ufuncs() -> Iterator[Op]:
     for guards, names in (*_UNARY.items(), *_BINARY.items()):
         yield from ops(names, "Elemwise", Recipe.UFUNC, guards=guards)
     for guards, names in _BINARY.items():
-        outers = " ".join(f"{name}.outer" for name in names.split() if name != "divmod")
+        outers = " ".join(f"{name}.outer" for name in names.split())
         yield from functions(outers, "Elemwise", "x1 x2 /", f"only_arrays {guards}")
     divides = "real defined_integer_quotient"
     yield from ops(
@@ -101,11 +101,15 @@ def ufunc_methods() -> Iterator[Op]:
         uses_numba=True,
     )
     yield from ops("add.at", "Scatter", Recipe.UFUNC_AT)
-    yield from ops("subtract.at", "Scatter", Recipe.UFUNC_AT, guards="integers single")
+    yield from ops(
+        "subtract.at", "Scatter", Recipe.UFUNC_AT, guards="integer_target target_of_32_bits"
+    )
     yield from ops(
         "bitwise_and.at bitwise_or.at bitwise_xor.at",
         "Scatter",
         Recipe.UFUNC_AT,
-        guards="whole_words",
+        guards="target_of_32_or_64_bits",
     )
-    yield from ops("maximum.at minimum.at", "Scatter", Recipe.UFUNC_AT, guards="no_nan single")
+    yield from ops(
+        "maximum.at minimum.at", "Scatter", Recipe.UFUNC_AT, guards="no_nan target_of_32_bits"
+    )

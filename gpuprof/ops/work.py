@@ -9,7 +9,7 @@ from .entry import Op
 
 Shape = tuple[str, int, tuple[int, ...], tuple[int, ...]]  # dtype kind, item size, shape, strides
 
-# The FLOPs for an n by n matrix, over n cubed. Iterative factorisations have no fixed count.
+# An n by n matrix takes this many times n cubed FLOPs. Iterative methods have no fixed count.
 _CUBIC_FLOPS = {
     "linalg.solve": 2 / 3,
     "linalg.det": 2 / 3,
@@ -23,8 +23,8 @@ _CONTRACTIONS = {
     "vdot",
     *(f"blas.{x}{y}" for x in "sdcz" for y in ("gemm", "gemv", "dot")),
 }
-_ONE_FLOP_AN_INPUT = {"sum", "prod", "mean", "cumsum", "cumprod", "add.reduce", "multiply.reduce"}
-_ONE_FLOP_AN_OUTPUT = {
+_ONE_FLOP_PER_INPUT = {"sum", "prod", "mean", "cumsum", "cumprod", "add.reduce", "multiply.reduce"}
+_ONE_FLOP_PER_OUTPUT = {
     "add",
     "subtract",
     "multiply",
@@ -48,8 +48,8 @@ class Sizes(NamedTuple):
     first_bytes: float = 0.0  # of the first operand
     other_bytes: float = 0.0
     first_elements: float = 0.0
-    cubes: float = 0.0  # its elements, times the shorter of its last two axes
-    terms: float = 0.0  # the results' elements, times the length of its last axis
+    cubes: float = 0.0  # the first operand's elements, times the shorter of its last two axes
+    terms: float = 0.0  # the result's elements, times the length of the first operand's last axis
     result_elements: float = 0.0
 
     def plus(self, other: "Sizes") -> "Sizes":
@@ -105,9 +105,9 @@ def flops(
         return product_flops(terms, is_complex)
     if is_complex:
         return None
-    if op.name in _ONE_FLOP_AN_INPUT:
+    if op.name in _ONE_FLOP_PER_INPUT:
         return sizes.first_elements
-    return sizes.result_elements if op.name in _ONE_FLOP_AN_OUTPUT else None
+    return sizes.result_elements if op.name in _ONE_FLOP_PER_OUTPUT else None
 
 
 def product_flops(terms: float, is_complex: bool) -> float:

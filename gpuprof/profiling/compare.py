@@ -35,7 +35,7 @@ def run_comparison(run: Run, repeat: int, card: AnyCard | None = None) -> Compar
 
     An estimate is added if there is no GPU run, or if `card` asks for one.
     """
-    found = find_card(DEFAULT_CARD if card is None else card)  # A bad card must not cost the runs.
+    found = find_card(DEFAULT_CARD if card is None else card)  # Refuse a bad card before the runs.
     record, has_finished = _measure(run, repeat)
     if has_finished and is_estimable(record.cpu) and (record.gpu is None or card is not None):
         record.estimate = estimate(record.cpu, found)

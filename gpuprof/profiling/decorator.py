@@ -42,7 +42,10 @@ def underlying(function: Any) -> Any:
 
 
 def wrap(function: Function, profile: object, begin: Callable[[], StartAndStop]) -> Function:
-    """`begin` is called for each call, and returns the functions that start and stop recording."""
+    """Return `function` wrapped, with `profile` as an attribute unless that is None.
+
+    `begin` is called for each call, and returns the functions that start and stop recording.
+    """
     if isinstance(function, classmethod | staticmethod):
         return cast(Function, type(function)(wrap(function.__func__, profile, begin)))
 

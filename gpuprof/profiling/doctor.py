@@ -75,7 +75,7 @@ def doctor() -> list[Finding]:
 
 
 def _rates(subject: str, measured: Ceilings | str, streams: str) -> Finding:
-    """Without ceilings a report only lacks one figure, so that is no fault."""
+    """Describe the ceilings. Without them a report lacks only one figure, so nothing has failed."""
     from ..report import units
 
     if isinstance(measured, str):
@@ -118,7 +118,7 @@ def _timer() -> Finding:
 
 
 def _guard() -> Finding:
-    """Without the guard a GPU run is only slower, so that is no fault."""
+    """Test the page guard afresh. Without it a GPU run is only slower, so nothing has failed."""
     gpu = find_gpu()
     from ..offload import guarding, selftest
 
@@ -146,7 +146,7 @@ def _offload() -> Finding:
 
 
 def _watching() -> Finding:
-    """Try the hooks on CuPy's private parts, which being in place does not prove."""
+    """Check that the hooks on CuPy's private parts see calls, and are not merely in place."""
     import cupy
 
     source = (

@@ -14,18 +14,18 @@ from ..results.profiles import Profile
 from .measurement import Measurement
 from .settings import Settings
 
-Destination = bool | str | os.PathLike[str] | TextIO
+ExitDestination = bool | str | os.PathLike[str] | TextIO
 
 
 class ExitReports:
     def __init__(self) -> None:
-        # It runs whenever one of the others does, so nested ones count once in it. It has no name,
-        # because a profile with a name becomes a region of any profile around it.
+        # The sum runs whenever any of the profiles does, so nested ones count only once. It has no
+        # name, because a profile with a name becomes a region of any profile around it.
         self._sum = Measurement(Settings())
         self._reports: list[tuple[Measurement, bool | Path | TextIO]] = []
         self._process = os.getpid()
 
-    def add(self, measurement: Measurement, destination: Destination) -> None:
+    def add(self, measurement: Measurement, destination: ExitDestination) -> None:
         if isinstance(destination, str | os.PathLike):
             require_writable(destination)
             destination = Path(destination).absolute()  # the program may change its folder

@@ -6,8 +6,7 @@ import functools
 import os
 import sys
 import threading
-from collections.abc import Callable
-from typing import Any, Self, TypedDict, TypeVar, Unpack, overload
+from typing import Self, TypedDict, Unpack, overload
 
 from ..capture import user_code
 from ..capture.places import Frame, line_of
@@ -16,11 +15,10 @@ from ..errors import GpuprofError
 from ..model import ProfileRecord
 from ..results.profiles import Profile
 from . import decorator, regions
-from .exit_reports import Destination, exit_reports
+from .decorator import Function
+from .exit_reports import ExitDestination, exit_reports
 from .measurement import Measurement
 from .settings import Device, Include, Settings
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class Profiler(Profile):
@@ -40,7 +38,7 @@ class Profiler(Profile):
         strict: bool = False,
         eager: bool = False,
         skip: int = 0,
-        at_exit: Destination = False,
+        at_exit: ExitDestination = False,
         trace: bool = False,
     ) -> None:
         settings = Settings.among(locals())
@@ -117,7 +115,7 @@ class Profiler(Profile):
         return discarded
 
 
-class Options(TypedDict, total=False):
+class ProfileKeywords(TypedDict, total=False):
     """The keywords of `Profiler`, for editors and type checkers."""
 
     device: Device
@@ -128,15 +126,17 @@ class Options(TypedDict, total=False):
     strict: bool
     eager: bool
     skip: int
-    at_exit: Destination
+    at_exit: ExitDestination
     trace: bool
 
 
 @overload
-def profile(function: Function, /, **options: Unpack[Options]) -> Function: ...
+def profile(function: Function, /, **options: Unpack[ProfileKeywords]) -> Function: ...
 @overload
-def profile(**options: Unpack[Options]) -> Profiler: ...
-def profile(function: Function | None = None, /, **options: Unpack[Options]) -> Function | Profiler:
+def profile(**options: Unpack[ProfileKeywords]) -> Profiler: ...
+def profile(
+    function: Function | None = None, /, **options: Unpack[ProfileKeywords]
+) -> Function | Profiler:
     """Profile a block or a function.
 
         with gpuprof.profile() as p:

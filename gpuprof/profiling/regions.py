@@ -2,17 +2,15 @@
 
 import functools
 import os
-from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..capture import _core
 from ..capture.accounts import totals_between
 from ..capture.recorder import paused, recorder
 from ..capture.sites import region_number
 from . import decorator
-
-Function = TypeVar("Function", bound=Callable[..., Any])
+from .decorator import Function
 
 
 def is_switched_off() -> bool:

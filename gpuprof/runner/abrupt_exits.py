@@ -18,7 +18,7 @@ _set_handler, _get_handler, _exit = _signal.signal, _signal.getsignal, os._exit
 
 
 class ExitGuard:
-    """Our SIGTERM handler is in place only while the program has none, and is hidden from it."""
+    """Handles SIGTERM only while the program has no handler, and hides that from the program."""
 
     def __init__(self) -> None:
         self._save: Callable[[], object] | None = None
@@ -65,7 +65,7 @@ class ExitGuard:
                 self.terminate()
 
     def save(self) -> None:
-        """Save at most once, undisturbed: a pool sends SIGTERM to workers that are exiting."""
+        """Save at most once, with signals postponed: a pool sends SIGTERM to exiting workers."""
         if self.is_watching and self._saver != threading.get_ident():
             with self.postponed():
                 self._save_once()
@@ -144,7 +144,7 @@ def _set_programs_handler(number: int, handler: Any, /) -> Any:
 @functools.wraps(_exit)
 def _save_and_exit(status: int) -> NoReturn:
     if not hasattr(status, "__index__"):
-        _exit(status)  # raises, and the program goes on
+        _exit(status)  # This raises TypeError, as it would without us, and the program goes on.
     try:
         exit_guard.save()
     finally:

@@ -22,6 +22,7 @@ from ..model import ProfileRecord, codec, files
 from ..model.processes import Process
 from ..profiling.measurement import Measurement
 from ..profiling.settings import Settings
+from ..util.helper_processes import PACKAGE_PARENT
 from . import process_record
 from .abrupt_exits import exit_guard
 from .module_clashes import forget_modules_shadowed_by
@@ -32,45 +33,44 @@ _SPAWNERS = ("multiprocessing.spawn", "joblib.externals.loky.backend.spawn", "lo
 # The child may be another Python, without gpuprof, and must run all the same.
 _BOOTSTRAP = """\
 import os, sys
-own_path, sys.path = sys.path, plan["import_path"]
+own_path, sys.path = sys.path, setup["import_path"]
 try:
     from gpuprof.runner.child_processes import join
-    join(plan)
+    join(setup)
 except Exception:
     try:
-        open(os.path.join(plan["folder"], "%d-unable.json" % os.getpid()), "w").close()
+        open(os.path.join(setup["folder"], "%d-unable.json" % os.getpid()), "w").close()
     except OSError:
         pass
 finally:
     sys.path = own_path"""
-_PACKAGE_PARENT = str(Path(__file__).resolve().parents[2])
 
 
 @dataclasses.dataclass(frozen=True)
-class _Plan:
+class _ChildSetup:
     """What a child needs to know. It is plain data, since the child may lack gpuprof."""
 
     folder: str
     settings: dict[str, Any]
     import_path: list[str]
-    search_folder: str  # the program's
+    search_folder: str  # the folder that is first on the program's sys.path
 
 
 class _Starter:
     """Unpickling it starts a profile. It travels with the data that prepares a spawned child."""
 
-    def __init__(self, plan: _Plan) -> None:
-        self._plan = plan
+    def __init__(self, setup: _ChildSetup) -> None:
+        self._setup = setup
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return exec, (_BOOTSTRAP, {"plan": dataclasses.asdict(self._plan)})
+        return exec, (_BOOTSTRAP, {"setup": dataclasses.asdict(self._setup)})
 
 
 class ChildProcesses:
     """Makes each child of this process profile itself, and gathers what they leave."""
 
-    def __init__(self, plan: _Plan, is_root: bool) -> None:
-        self._plan = plan
+    def __init__(self, setup: _ChildSetup, is_root: bool) -> None:
+        self._setup = setup
         self._root = os.getpid() if is_root else None
         self._unhooked = set(_SPAWNERS)
         self._is_following = True
@@ -84,7 +84,7 @@ class ChildProcesses:
 
     @classmethod
     def follow(cls, measurement: Measurement, search_folder: str) -> "ChildProcesses":
-        """Children are watched, and never offloaded: a forked one could not use CUDA."""
+        """Start following. Children are never offloaded, because a forked one cannot use CUDA."""
         cached, temporary = tempfile.tempdir, os.curdir
         with contextlib.suppress(OSError):
             temporary = tempfile.gettempdir()
@@ -92,8 +92,8 @@ class ChildProcesses:
         folder = os.path.abspath(os.path.join(temporary, f"gpuprof-{os.urandom(8).hex()}"))
         settings = dataclasses.asdict(measurement.settings.without_offload())
         settings["include"] = list(measurement.included)
-        import_path = [*sys.path[not sys.flags.safe_path :], _PACKAGE_PARENT]
-        return cls(_Plan(folder, settings, import_path, search_folder), is_root=True)
+        import_path = [*sys.path[not sys.flags.safe_path :], str(PACKAGE_PARENT)]
+        return cls(_ChildSetup(folder, settings, import_path, search_folder), is_root=True)
 
     # ---- in a parent ----
 
@@ -113,7 +113,7 @@ class ChildProcesses:
             data = original(*args, **kwargs)
             if self._is_following:
                 self._expect_child()
-                data["gpuprof"] = _Starter(self._plan)
+                data["gpuprof"] = _Starter(self._setup)
             return data
 
         return get_preparation_data
@@ -132,14 +132,17 @@ class ChildProcesses:
         self.has_children = True
         if os.getpid() == self._root:
             try:
-                Path(self._plan.folder).mkdir(mode=0o700, exist_ok=True)
+                Path(self._setup.folder).mkdir(mode=0o700, exist_ok=True)
             except OSError:
                 self._without_a_folder += 1
 
     def gather(self, patience_s: float = 0.0) -> list[ProfileRecord | Process]:
-        """Stop following, and return each child's profile or, if it left none, its name."""
+        """Stop following, and return each child's profile or, if it left none, its name.
+
+        A child that is still saving is given `patience_s` to finish.
+        """
         self._is_following = False
-        folder, deadline = Path(self._plan.folder), time.monotonic() + patience_s
+        folder, deadline = Path(self._setup.folder), time.monotonic() + patience_s
         try:
             while time.monotonic() < deadline and not all(map(os.path.getsize, _reports(folder))):
                 time.sleep(0.02)
@@ -158,9 +161,9 @@ class ChildProcesses:
 
     def profile_this_child(self) -> None:
         """A forked child leaves its parent's profile running, and starts one more."""
-        path = Path(self._plan.folder, f"{os.getpid()}-{os.urandom(4).hex()}.json")
-        included = filter(os.path.exists, self._plan.settings["include"])
-        measurement = Measurement(Settings.among(self._plan.settings, include=included))
+        path = Path(self._setup.folder, f"{os.getpid()}-{os.urandom(4).hex()}.json")
+        included = filter(os.path.exists, self._setup.settings["include"])
+        measurement = Measurement(Settings.among(self._setup.settings, include=included))
         measurement.start()
 
         def save() -> None:
@@ -175,10 +178,10 @@ class ChildProcesses:
                 path.touch()
 
 
-def join(plan: dict[str, Any]) -> None:
+def join(setup: dict[str, Any]) -> None:
     """Start the profile in a spawned child, before it imports the program."""
-    ChildProcesses(_Plan(**plan), is_root=False).profile_this_child()
-    forget_modules_shadowed_by(plan["search_folder"])
+    ChildProcesses(_ChildSetup(**setup), is_root=False).profile_this_child()
+    forget_modules_shadowed_by(setup["search_folder"])
 
 
 def _reports(folder: Path) -> list[Path]:

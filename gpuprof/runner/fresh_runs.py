@@ -19,6 +19,7 @@ from ..profiling.settings import Device, Settings
 from ..results.comparison import Comparison
 from ..results.profiles import Profile
 from ..results.result import AnyPath
+from ..util.helper_processes import PACKAGE_PARENT
 from . import _signals, ranks
 from .program import Program, ProgramRun
 from .stdin_replay import InputReplay
@@ -26,12 +27,11 @@ from .stdin_replay import InputReplay
 # The child must import this very gpuprof, not one that happens to lie in the working directory.
 _BOOTSTRAP = """\
 import sys
-first = not sys.flags.safe_path
-sys.path[:first] = [sys.argv.pop()]
+working_folder = [] if sys.flags.safe_path else [""]
+sys.path[: len(working_folder)] = [sys.argv.pop()]
 from gpuprof.runner.child_main import main
-sys.path[:1] = [""] * first
+sys.path[:1] = working_folder
 main()"""
-_PACKAGE_PARENT = str(Path(__file__).resolve().parents[2])
 _GRACE_S = 2.0  # for a program to act on Ctrl-C
 
 
@@ -69,7 +69,7 @@ class _Finished(NamedTuple):
     exit_code: int
     record: ProfileRecord | None
     check: Check | None
-    last_error_line: str  # in brackets; empty unless standard error was hidden
+    last_error_line: str  # It is in brackets, and is empty unless standard error was hidden.
     was_interrupted: bool
 
     def failure(self) -> str | None:
@@ -93,7 +93,7 @@ def _run_once(
         job_file.write_text(json.dumps(job, default=os.fspath))
         with log.open("wb") as hidden:
             child = subprocess.Popen(
-                [sys.executable, *flags, "-c", _BOOTSTRAP, job_file, _PACKAGE_PARENT],
+                [sys.executable, *flags, "-c", _BOOTSTRAP, job_file, PACKAGE_PARENT],
                 stdin=stdin,
                 stdout=None if shown else subprocess.DEVNULL,
                 stderr=None if shown else hidden,
@@ -119,7 +119,7 @@ def _wait(child: "subprocess.Popen[bytes]") -> bool:
             child.wait()
         except KeyboardInterrupt:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(_GRACE_S)  # a terminal has signalled it too
+                child.wait(_GRACE_S)  # A terminal sends Ctrl-C to the child too.
             child.terminate()
             child.wait()
             return True

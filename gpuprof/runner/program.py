@@ -57,10 +57,10 @@ class Program:
         if self.is_module:
             return os.getcwd()
         path = os.path.realpath(self.target)
-        return path if _holds_a_main(path) else os.path.dirname(path)
+        return path if _is_folder_or_zip(path) else os.path.dirname(path)
 
 
-def _holds_a_main(path: str) -> bool:
+def _is_folder_or_zip(path: str) -> bool:
     return os.path.isdir(path) or (os.path.isfile(path) and zipfile.is_zipfile(path))
 
 
@@ -90,10 +90,11 @@ class ProgramRun:
         return Profile(self._record_of_all or self.measurement.record())
 
     def execute(self, deliver: Callable[[], object]) -> BaseException | None:
-        """Become the program, and return what ended it, if anything did. It cannot be undone.
+        """Run the program as `__main__`, and return the exception that ended it, if any.
 
-        An uncaught exception's traceback is printed here, as Python would print it. If SIGTERM or
-        `os._exit` ends the process before `as_exit` is called, `deliver` is called first.
+        The changes to `sys` cannot be undone. An uncaught exception's traceback is printed here, as
+        Python would print it. If SIGTERM or `os._exit` ends the process before `as_exit` is called,
+        `deliver` is called first.
         """
         program = self._program
         process, folder, rank = os.getpid(), program.search_folder(), ranks.current()
@@ -150,9 +151,9 @@ def delivering_if_interrupted() -> Iterator[None]:
 def _wait_as_python_does(children: ChildProcesses) -> None:
     try:
         threading._shutdown()  # type: ignore[attr-defined]
-    except KeyboardInterrupt as error:  # Python, too, only prints this one
+    except KeyboardInterrupt as error:  # Python prints this one too, and goes on to exit.
         sys.__excepthook__(type(error), error, _without_our_frames(error).__traceback__)
-    if children.has_children:  # multiprocessing ends them at exit, after the program's own handlers
+    if children.has_children:  # multiprocessing joins them in an exit handler, so run those now.
         atexit._run_exitfuncs()
 
 
@@ -175,7 +176,7 @@ def _run_as_main(program: Program, main: types.ModuleType) -> BaseException | No
     try:
         if program.is_module:
             run_module(program.target)
-        elif _holds_a_main(program.target):
+        elif _is_folder_or_zip(program.target):
             run_module("__main__", alter_argv=False)
         else:
             exec(_load_script(program.target, main), vars(main))
@@ -193,12 +194,12 @@ def _run_as_main(program: Program, main: types.ModuleType) -> BaseException | No
 def _with_status(ending: SystemExit) -> SystemExit:
     if ending.code is None or isinstance(ending.code, int):
         return ending
-    _complain(ending.code)  # Python prints it before it waits for threads.
+    _print_error(ending.code)  # Python prints it before it waits for threads.
     return SystemExit(1)
 
 
 def _report_uncaught(error: BaseException) -> BaseException:
-    """Do as Python does, and return what ends the program: the program's hook may exit, or fail."""
+    """Call `sys.excepthook`, and return what ends the program: the hook may exit, or fail."""
     details = type(error), error, error.__traceback__
     sys.last_type, sys.last_value, sys.last_traceback = details
     if sys.version_info >= (3, 12):
@@ -208,14 +209,14 @@ def _report_uncaught(error: BaseException) -> BaseException:
     except SystemExit as ending:
         return _with_status(ending)
     except BaseException as failure:  # noqa: BLE001
-        _complain("Error in sys.excepthook:")
+        _print_error("Error in sys.excepthook:")
         sys.__excepthook__(type(failure), failure, _without_our_frames(failure).__traceback__)
-        _complain("\nOriginal exception was:")
+        _print_error("\nOriginal exception was:")
         sys.__excepthook__(*details)
     return error
 
 
-def _complain(message: object) -> None:
+def _print_error(message: object) -> None:
     with contextlib.suppress(OSError, ValueError):
         print(message, file=sys.stderr or sys.__stderr__)
 

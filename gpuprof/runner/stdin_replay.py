@@ -7,7 +7,7 @@ import threading
 
 
 class InputReplay:
-    """Reads on demand, not to the end: the pipe may never close, and the program never read it."""
+    """Reads only on demand, because the pipe may never close and the program may not read it."""
 
     def __init__(self, descriptor: int = 0) -> None:
         self._descriptor = descriptor

@@ -12,7 +12,7 @@ from ..errors import GpuprofError
 from . import own_errors
 from .interruptions import raise_if_the_programs
 
-_PACKAGE_PARENT = Path(__file__).resolve().parents[2]
+PACKAGE_PARENT = Path(__file__).resolve().parents[2]
 # A helper does not get the program's sys.path, where a file could hide a library and so be run.
 # It gets only the folders of gpuprof, and of the NumPy and CuPy that the program has imported.
 _BOOTSTRAP = """\
@@ -37,7 +37,7 @@ def command(module: str, consequence: str) -> list[str]:
     if getattr(sys, "frozen", False) or not sys.executable:  # It would start the program again.
         raise HelperError("there is no Python to start")
     files = (getattr(sys.modules.get(name), "__file__", None) for name in ("numpy", "cupy"))
-    folders = [_PACKAGE_PARENT, *(Path(file).parents[1] for file in files if file)]
+    folders = [PACKAGE_PARENT, *(Path(file).parents[1] for file in files if file)]
     return [sys.executable, "-P", "-c", _BOOTSTRAP, module, consequence, *map(str, folders)]
 
 
@@ -78,7 +78,7 @@ def last_words(stderr: str, exit_code: int) -> str:
 def serve(module: str, consequence: str) -> None:
     """Run in the helper. The module is loaded by its path, which skips its package's imports."""
     own_errors.forward_to_parent()
-    path = _PACKAGE_PARENT.joinpath(*module.split(".")).with_suffix(".py")
+    path = PACKAGE_PARENT.joinpath(*module.split(".")).with_suffix(".py")
     try:
         runpy.run_path(str(path), run_name=module)["main"](json.load(sys.stdin))
     except Exception as error:

@@ -446,7 +446,7 @@ def test_only_a_rewrite_without_temporaries_spares_page_faults():
     original_bytes = worker.peak_bytes(lambda: (x * x).sum())
     assert original_bytes >= x.nbytes
     spared_s = worker.spared_faults_s(original_bytes, lambda: x @ x)
-    assert spared_s == pytest.approx(x.nbytes * worker.fresh_byte_s()[0], rel=0.1)
+    assert spared_s == pytest.approx(x.nbytes * worker.page_costs_per_byte_s()[0], rel=0.1)
     assert worker.spared_faults_s(original_bytes, lambda: (x + x).sum()) < spared_s / 20
     assert worker.spared_faults_s(1 << 30, lambda: x @ x) == 0  # the trial meets those itself
 

@@ -27,9 +27,9 @@ def test_the_device_dtypes_have_numpys_names():
         ("floating", "efdFD"),
         ("double", "d"),
         ("no_half", "?bhilBHILfdFD"),
-        ("integers", "bhilBHIL"),
-        ("single", "iIf"),
-        ("whole_words", "ilILfdFD"),
+        ("integer_target", "bhilBHIL"),
+        ("target_of_32_bits", "iIf"),
+        ("target_of_32_or_64_bits", "ilILfdFD"),
     ],
 )
 def test_a_guard_passes_these_dtypes_and_no_others(guard, passing):

@@ -8,7 +8,7 @@ import pytest
 
 import gpuprof
 import gpuprof.dask
-from gpuprof.profiling.profiler import Options
+from gpuprof.profiling.profiler import ProfileKeywords
 from gpuprof.profiling.settings import Settings
 
 DEFAULTS = dataclasses.asdict(Settings())
@@ -30,7 +30,9 @@ def test_a_public_signature_names_the_settings_with_their_defaults(function, lef
 
 
 def test_editors_are_told_each_keyword_of_profile():
-    assert list(Options.__annotations__) == list(inspect.signature(gpuprof.Profiler).parameters)
+    assert list(ProfileKeywords.__annotations__) == list(
+        inspect.signature(gpuprof.Profiler).parameters
+    )
 
 
 def test_the_keywords_reach_the_measurement():

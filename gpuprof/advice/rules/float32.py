@@ -1,4 +1,4 @@
-"""One double-precision operand makes a single-precision expression double."""
+"""Keeps an expression on float32 data from being widened by one float64 operand."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""A chain of elementwise ops, with any closing reduction, as one `@gpuprof.fuse` kernel."""
+"""Rewrites a chain of elementwise ops, and any closing reduction, as one `fuse` kernel."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""A sum of products needs no array of the products: `dot`, `vecdot` or `einsum`."""
+"""Rewrites a sum of products as `dot`, `vecdot` or `einsum`, which store no products."""
 
 import string
 from collections.abc import Iterator

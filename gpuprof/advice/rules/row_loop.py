@@ -1,4 +1,4 @@
-"""A loop whose steps each take one row, and do not depend on each other, as one call.
+"""Rewrites as one call a loop whose steps each take one row, and do not depend on each other.
 
 Such a loop is a snippet of its own, whose tree works on all rows at once. So every other rule is
 tried on that tree as well: the plain whole-array form is often slower than the loop.

@@ -22,4 +22,5 @@ __all__ = ["assign_in_order", "of", "reduce_where"]
 
 
 def of(op: Op) -> Callable[..., Any]:
+    """Return the op's adapter, with the op's name already passed."""
     return functools.partial(globals()[str(op.adapter)], op.name)

@@ -13,7 +13,7 @@ _EPSILON = float(np.finfo(float).eps)
 _SVD_ROUNDINGS = 8  # the error of any singular value, in roundings of the largest one
 
 
-def top_level(name: str, *args: Any, **kwargs: Any) -> Any:
+def linalg_alias(name: str, *args: Any, **kwargs: Any) -> Any:
     """Do a function of numpy.linalg that is only another name for one of numpy."""
     return getattr(cupy, name.removeprefix("linalg."))(*args, **kwargs)
 
@@ -138,7 +138,7 @@ def polyfit(name: str, x: Any, y: Any, degree: int) -> Any:
 
 
 def irfftn(name: str, spectrum: Any, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
-    """NumPy ignores the imaginary parts that a real signal cannot have, and cuFFT need not."""
+    """Zero the imaginary parts that a real signal cannot have: only NumPy ignores them."""
     if axes is None:
         axes = (-2, -1) if name == "fft.irfft2" else range(spectrum.ndim)
     *others, last = axes

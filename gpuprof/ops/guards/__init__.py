@@ -1,4 +1,4 @@
-"""When would CuPy's answer silently differ from NumPy's?
+"""Guards find the calls for which CuPy's answer would silently differ from NumPy's.
 
 A guard takes a call's arguments, by NumPy's names for them, and returns the reason to leave the
 call to NumPy, or None. A ufunc's inputs are named `x1` and `x2`.

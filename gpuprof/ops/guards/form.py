@@ -42,9 +42,9 @@ complex_only = _on_array_dtypes("complex_only")
 floating = _on_array_dtypes("floating")
 double = _on_array_dtypes("double")
 no_half = _on_array_dtypes("no_half")
-integers = _on_array_dtypes("integers")
-single = _on_array_dtypes("single")
-whole_words = _on_array_dtypes("whole_words")
+integer_target = _on_array_dtypes("integer_target")
+target_of_32_bits = _on_array_dtypes("target_of_32_bits")
+target_of_32_or_64_bits = _on_array_dtypes("target_of_32_or_64_bits")
 
 
 def real(arguments: Arguments) -> str | None:
@@ -127,8 +127,8 @@ def runs_python(arguments: Arguments) -> str | None:
 
 
 @_compares("bounds")
-def wide_range(arguments: Arguments) -> str | None:
-    """CuPy computes start + i * step in the dtype, which is exact only while that holds them."""
+def range_fits_dtype(arguments: Arguments) -> str | None:
+    """CuPy computes start + i * step in the dtype, so that must hold every value exactly."""
     dtype = np.dtype(arguments.get("dtype"))
     limit = 2**52 if dtype.itemsize == 8 else 2**23 if dtype.itemsize == 4 else 0
     if dtype.kind in "if" and all(abs(bound) < limit for bound in arguments["bounds"]):
@@ -157,7 +157,7 @@ def several_points(arguments: Arguments) -> str | None:
 
 
 @_compares("axis", "ddof")
-def enough_freedom(arguments: Arguments) -> str | None:
+def has_degrees_of_freedom(arguments: Arguments) -> str | None:
     array, axis = arguments["a"], arguments.get("axis")
     axes = range(array.ndim) if axis is None else np.atleast_1d(axis)
     if math.prod(array.shape[i] for i in axes) > arguments.get("ddof", 0):

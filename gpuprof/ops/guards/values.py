@@ -8,7 +8,7 @@ import numpy as np
 from .arguments import Arguments, Guard, all_arrays, arrays_in, kind_of
 from .form import real
 
-# For arguments that fail its condition, a guard's answer does not depend on any value.
+# Some guards read values only under a condition. Otherwise, their answer can be remembered.
 READS_ONLY_IF: dict[str, Callable[[Arguments], object]] = {}
 
 
@@ -44,7 +44,7 @@ def finite(arguments: Arguments) -> str | None:
 
 
 @_reads_only_if(real)
-def ordinary_if_complex(arguments: Arguments) -> str | None:
+def finite_if_complex(arguments: Arguments) -> str | None:
     if real(arguments) and not all(np.isfinite(x).all() for x in arguments.values()):
         return "a complex operand is NaN or infinite"
     return None
@@ -89,9 +89,7 @@ def ordered_bounds(arguments: Arguments) -> str | None:
 def take_in_bounds(arguments: Arguments) -> str | None:
     array, axis, indices = arguments["a"], arguments.get("axis"), arguments["indices"]
     length = array.size if axis is None else array.shape[axis]
-    if kind_of(indices) in "iu" and -length <= np.min(indices) and np.max(indices) < length:
-        return None
-    return "an index is out of bounds"
+    return None if _in_range(indices, -length, length) else "an index is out of bounds"
 
 
 def real_ends(arguments: Arguments) -> str | None:
