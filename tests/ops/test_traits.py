@@ -11,6 +11,7 @@ from gpuprof.ops.dtype_rules import DEVICE_DTYPES, DTYPE_RULES, refusal_of_dtype
 def test_each_group_names_only_ops_of_the_table():
     groups = [each for each in vars(traits).values() if isinstance(each, set | frozenset)]
     names = set().union(*groups) - traits.BLAS_DTYPES - traits.COMPUTING_CLASSES
+    names -= traits._SOLVERS  # These have no module in their names, and some are SciPy's.
     assert {"sum", "vstack", "linalg.det"} <= names <= OPS.keys()
     assert {op.op_class for op in OPS.values()} >= traits.COMPUTING_CLASSES
 
