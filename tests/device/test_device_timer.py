@@ -5,7 +5,7 @@ import time
 import hostcuda
 import numpy as np
 import pytest
-from support import NO_GPU, assert_adds_up, only, python
+from support import NO_GPU, Stopwatch, assert_adds_up, assert_between, only, python
 
 import gpuprof
 from gpuprof.capture.recorder import paused
@@ -37,8 +37,10 @@ def test_earlier_work_is_wait(spin):
     with gpuprof.profile(device="gpu") as p:
         with paused:  # as if another library had queued it
             spin(5 * LONG)
-        a + 1
-    assert p.totals.wait_s > 2 * LONG > only(p, "add").time_s + p.totals.transfers_s
+        with Stopwatch() as adding:
+            a + 1
+    own_s = only(p, "add").time_s + p.totals.transfers_s
+    assert_between(2 * LONG, p.totals.wait_s, adding.seconds - own_s)
     assert 0 < only(p, "add").launch_s <= only(p, "add").time_s
     assert_adds_up(p.totals)
 
@@ -76,7 +78,7 @@ def test_transfers_are_timed_as_they_ran(monkeypatch, mode):
     a = np.ones(10_000)
     with gpuprof.profile(device="gpu") as p:
         (a + 1 + 1).tolist()
-    assert only(p, "GpuFromHost").time_s >= 0.08 <= only(p, "HostFromGpu").time_s
+    assert min(only(p, "GpuFromHost").time_s, only(p, "HostFromGpu").time_s) >= 0.08
     if mode == "eager":
         assert p.totals.profiler_s >= 0.08  # the write-back that nobody read
     assert p.environment.emulated

@@ -105,7 +105,8 @@ def test_each_stream_has_a_track(cp, spin, sync, tmp_path):
     p.save(path := tmp_path / "run.trace.json")
     (one, first), (other, second) = (each for each in slices(path) if each[0] != "MainThread")
     assert (one, other) == ("GPU 0, default stream", f"GPU 0, stream {stream.ptr:#x}")
-    assert min(first["dur"], second["dur"]) > 25_000 < 90_000 < second["ts"] - first["ts"]
+    assert min(first["dur"], second["dur"]) > 25_000
+    assert second["ts"] - first["ts"] > 90_000
 
 
 @pytest.mark.gpu

@@ -8,7 +8,17 @@ import time
 
 import hostcuda
 import pytest
-from support import WORKLOADS, assert_adds_up, calls, moved, next_line, only, python
+from support import (
+    WORKLOADS,
+    Stopwatch,
+    assert_adds_up,
+    assert_between,
+    calls,
+    moved,
+    next_line,
+    only,
+    python,
+)
 
 import gpuprof
 from gpuprof.capture.recorder import paused
@@ -19,8 +29,9 @@ LONG = 0.2  # seconds: far longer than any small op, on any device
 SPIN = "gpuprof_spin"
 
 
-def is_long(seconds, times=1):
-    return 0.8 * times * LONG < seconds < (times + 0.8) * LONG
+def assert_long(seconds, most_s, times=1):
+    """A busy machine stretches a kernel without limit, so the upper bound is a stopwatch's."""
+    assert_between(0.8 * times * LONG, seconds, most_s)
 
 
 def stream_of_kind(cp, kind):
@@ -32,12 +43,11 @@ def stream_of_kind(cp, kind):
 @pytest.mark.parametrize("kind", ["null", "blocking", "free", "per thread"])
 def test_a_long_kernel_is_not_charged_to_the_copy_after_it(cp, spin, kind):
     a = cp.ones(8)
-    with stream_of_kind(cp, kind), gpuprof.profile() as p:
+    with stream_of_kind(cp, kind), gpuprof.profile() as p, Stopwatch() as both:
         spin(LONG)
         a.get()
     kernel, copy = only(p, SPIN), only(p, "HostFromGpu")
-    assert is_long(kernel.time_s)
-    assert copy.time_s + copy.wait_s < LONG / 2
+    assert_long(kernel.time_s, both.seconds - copy.time_s - copy.wait_s)
     assert kernel.bound == "kernel"
     assert_adds_up(p.totals)
 
@@ -48,10 +58,10 @@ def test_a_kernel_given_its_stream_is_timed_there(cp):
     from gpuprof.kernels.spin import cycles_per_second
 
     kernel, stream = cp.RawKernel(source, "wait"), cp.cuda.Stream(non_blocking=True)
-    with gpuprof.profile() as p:
+    with gpuprof.profile() as p, Stopwatch() as watch:
         for _ in range(2):
             kernel.kernel((1,), (1,), (int(LONG * cycles_per_second()),), stream=stream)
-    assert is_long(only(p, "kernel").time_s, times=2)
+    assert_long(only(p, "kernel").time_s, watch.seconds, times=2)
 
 
 def test_kernel_time_is_apart_from_launch_time(cp, spin):
@@ -70,21 +80,24 @@ def test_kernel_time_is_apart_from_launch_time(cp, spin):
 @pytest.mark.parametrize("wait", ["stream", "device", "event", "runtime"])
 def test_an_explicit_wait_is_a_row(cp, spin, wait):
     stream = cp.cuda.Stream()
-    with stream:
+    with stream, Stopwatch() as queuing:
         spin(2 * LONG)
         event = stream.record()
+    queued = time.perf_counter()
     synchronize = {
         "stream": stream.synchronize,
         "device": cp.cuda.Device().synchronize,
         "event": event.synchronize,
         "runtime": cp.cuda.runtime.deviceSynchronize,
     }[wait]
-    with gpuprof.profile() as p:
+    with gpuprof.profile() as p, Stopwatch() as waiting:
+        passed_s = queuing.seconds + time.perf_counter() - queued
         line = next_line()
         synchronize()
     (row,) = p.applies
     assert (row.op, row.op_class, row.line, row.calls) == ("synchronize", "Wait", line, 1)
-    assert LONG / 2 < row.time_s == pytest.approx(p.totals.wait_s)
+    assert_between(LONG - passed_s, row.time_s, waiting.seconds)
+    assert 0 < row.time_s == pytest.approx(p.totals.wait_s)
     assert p.totals.ops_s == 0
     assert "other threads" not in str(p)
 
@@ -94,10 +107,11 @@ def test_earlier_work_is_the_rows_wait_and_not_its_time(cp, spin):
     with gpuprof.profile():
         a + a
     spin(3 * LONG)
-    with gpuprof.profile() as p:
+    with gpuprof.profile() as p, Stopwatch() as adding:
         a + a
     row = only(p, "add")
-    assert (row.wait_s > LONG > row.time_s, row.bound) == (True, "wait")
+    assert_long(row.wait_s, adding.seconds - row.time_s)
+    assert row.bound == "wait"
 
 
 def test_op_times_are_the_same_with_a_cold_and_a_warm_kernel_cache(script, tmp_path, monkeypatch):
@@ -109,10 +123,12 @@ def test_op_times_are_the_same_with_a_cold_and_a_warm_kernel_cache(script, tmp_p
         kernel = cp.ElementwiseKernel("int64 n", "int64 y", body, "wait")
         kernel(cp.full(1, int(0.2 * cycles_per_second())))
     """)
-    cold, warm = (only(gpuprof.run(path), "wait") for _ in range(2))
+    cold = only(gpuprof.run(path), "wait")
+    with Stopwatch() as warm_run:
+        warm = only(gpuprof.run(path), "wait")
     assert cold.compile_s > 2 * warm.compile_s
     assert abs(cold.time_s - warm.time_s) < (cold.compile_s - warm.compile_s) / 2
-    assert is_long(warm.time_s)
+    assert_long(warm.time_s, warm_run.seconds)
     assert cold.cold_s == cold.time_s
 
 
@@ -131,40 +147,44 @@ def test_threads_do_not_lengthen_each_others_ops(cp, spin, kind):
     threads = [
         threading.Thread(target=work, args=(op,)) for op in (lambda: spin(LONG), lambda: a + a)
     ]
-    with gpuprof.profile() as p:
+    with gpuprof.profile() as p, Stopwatch() as watch:
         [thread.start() for thread in threads]
         [thread.join() for thread in threads]
-    assert is_long(only(p, SPIN).time_s, times=2)
-    assert only(p, "add").time_s < LONG / 2
+    assert_long(only(p, SPIN).time_s, watch.seconds, times=2)
+    assert only(p, "add").time_s < only(p, SPIN).time_s / 4
 
 
 def test_several_devices():
     code = f"""if True:
-        import cupy as cp, gpuprof
+        import time, cupy as cp, gpuprof
         from gpuprof.kernels.spin import spin
         if cp.cuda.runtime.getDeviceCount() > 1:
+            laps = []
             with gpuprof.profile() as p:
                 for index in (0, 1):
                     with cp.cuda.Device(index):
+                        started = time.perf_counter()
                         spin({LONG} * (index + 1))
+                        laps.append(time.perf_counter() - started)
                         a = cp.ones(4)
                 print(a.get().sum(), a.copy().device.id)
             rows = sorted(p.applies, key=lambda each: each.gpu or 0)
-            print([(x.gpu, round(x.time_s / {LONG})) for x in rows if x.op == "{SPIN}"])
+            spins = [x for x in rows if x.op == "{SPIN}"]
+            print([(x.gpu, {0.8 * LONG} * (x.gpu + 1) < x.time_s < laps[x.gpu]) for x in spins])
             print([(x.gpu, x.bytes) for x in rows if x.device == "transfer"])
             print(p.to_dict()["device_error"])"""
     done = python("-c", code, env={"HOSTCUDA_DEVICES": "2"})
     assert done.returncode == 0, done.stderr
     if not done.stdout:
         pytest.skip("there is only one GPU")
-    assert done.stdout == "4.0 0\n[(0, 1), (1, 2)]\n[(1, 32)]\nNone\n"
+    assert done.stdout == "4.0 0\n[(0, True), (1, True)]\n[(1, 32)]\nNone\n"
 
 
 @pytest.mark.parametrize("sync", [True, False])
 def test_capture_is_left_alone_and_a_graph_launch_is_one_op(cp, spin, sync):
     a, stream = cp.zeros(4), cp.cuda.Stream()
     a += 0
-    with stream, gpuprof.profile(sync=sync) as p:
+    with stream, Stopwatch() as watch, gpuprof.profile(sync=sync) as p:
         stream.begin_capture()
         a += 1
         a[1:] += 1
@@ -174,7 +194,7 @@ def test_capture_is_left_alone_and_a_graph_launch_is_one_op(cp, spin, sync):
             graph.launch()
     assert a.tolist() == [2, 4, 4, 4]
     assert calls(p) == {"graph": 2}
-    assert is_long(only(p, "graph").time_s, times=2)
+    assert_long(only(p, "graph").time_s, watch.seconds, times=2)
 
 
 @pytest.mark.parametrize("sticky", ["0", "1"])
@@ -210,21 +230,26 @@ def test_no_sync_keeps_the_overlap_and_finds_the_idle_line(cp, spin):
     a = cp.ones(8)
     with gpuprof.profile():
         a.get()
-    with gpuprof.profile(sync=False) as p:
+    sleeping, copying = Stopwatch(), Stopwatch()
+    with gpuprof.profile(sync=False) as p, Stopwatch() as whole:
         first = next_line()
         spin(LONG)
         assert not cp.cuda.Stream.null.done
-        time.sleep(3 * LONG)
+        sleeping.sleep(3 * LONG)
         spin(LONG)
-        a.get()
-    assert [is_long(each.time_s) for each in p.applies if each.op == SPIN] == [True, True]
+        with copying:
+            a.get()
     copy, data = only(p, "HostFromGpu"), p.to_dict()
-    assert copy.time_s < LONG / 2 < copy.wait_s == pytest.approx(p.totals.wait_s, abs=LONG / 10)
-    assert p.totals.ops_s < LONG / 2
-    assert is_long(data["activity"][0]["busy_s"], times=2)
+    one_s, other_s = (each.time_s for each in p.applies if each.op == SPIN)
     gap = data["idle"][0]
+    assert_long(one_s, whole.seconds - gap["time_s"] - other_s)
+    assert other_s > 0.8 * LONG
+    assert_between(LONG / 2, copy.wait_s, copying.seconds - copy.time_s)
+    assert copy.wait_s == pytest.approx(p.totals.wait_s, abs=LONG / 10)
+    assert_between(0, p.totals.ops_s, whole.seconds - sleeping.seconds - copying.seconds)
+    assert_long(data["activity"][0]["busy_s"], whole.seconds - gap["time_s"], times=2)
     assert (gap["after_line"], gap["line"]) == (first, first + 3)
-    assert is_long(gap["time_s"], times=2)
+    assert gap["time_s"] > 0.8 * (sleeping.seconds - max(one_s, other_s))
     assert f"until test_watch_timing.py:{first + 3}" in str(p)
     assert "GPU 0 was busy" in str(p)
     assert_adds_up(p.totals)
@@ -269,7 +294,7 @@ def test_speech_is_diagnosed(cp, spin):
     with ledger as ops, gpuprof.profile() as p:
         assert run(size) == pytest.approx(expected)
     assert (p.applies[0].op, p.applies[0].calls) == (SPIN, size.taps * size.batches)
-    assert p.totals.transfers_s + p.totals.wait_s < LONG
+    assert p.totals.transfers_s + p.totals.wait_s < p.applies[0].time_s / 4
     assert {"fft.rfft", "matmul", "log", "logaddexp"} <= {*calls(p, "gpu")}
     assert {"std", "random.standard_normal"} <= {*calls(p, "cpu")}
     if ops is not None:
@@ -278,13 +303,14 @@ def test_speech_is_diagnosed(cp, spin):
 
 
 def test_no_sync_counts_idle_time_before_the_first_op_and_after_the_last(spin):
-    with gpuprof.profile(sync=False) as p:
+    with Stopwatch() as whole, gpuprof.profile(sync=False) as p:
         time.sleep(LONG)
         spin(LONG / 10)
         time.sleep(3 * LONG)
     last, first = p.to_dict()["idle"]
     assert (first["after_file"], last["file"]) == ("", "")
-    assert is_long(first["time_s"]) and is_long(last["time_s"], times=3)
+    assert_long(first["time_s"], whole.seconds - last["time_s"])
+    assert_long(last["time_s"], whole.seconds - first["time_s"], times=3)
     assert "until the end" in str(p)
 
 
@@ -304,10 +330,10 @@ def test_work_queued_before_an_op_compiles_is_kept(cp, spin, sync):
 
 
 def test_a_rare_long_call_counts_in_kernel_time(spin):
-    with gpuprof.profile() as p:
+    with gpuprof.profile() as p, Stopwatch() as watch:
         for n in range(60):
             spin(LONG if n == 51 else 0)
-    assert is_long(only(p, SPIN).kernel_s)
+    assert_long(only(p, SPIN).kernel_s, watch.seconds)
     assert only(p, SPIN).bound == "kernel"
 
 
