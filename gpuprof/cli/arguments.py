@@ -85,7 +85,7 @@ def _add_output(parser: argparse.ArgumentParser) -> None:
         "--output",
         metavar="FILE",
         help="write to FILE instead of printing: .html, .md, .txt, .csv, .trace.json, "
-        "or .json for all the data",
+        ".speedscope.json, or .json for all the data",
     )
     parser.add_argument("--rows", type=_positive, metavar="N", help="show N rows in each table")
 

@@ -334,6 +334,7 @@ class ProfileRecord:
     loops: list[Loop] = field(default_factory=list)
     call_tree: list[CallPath] = field(default_factory=list)
     advice: list[Advice] = field(default_factory=list)
+    is_advised: bool = False  # Rewrites were looked for, whether or not any was found.
     activity: list[Activity] = field(default_factory=list)
     idle: list[Idle] = field(default_factory=list)
     device_error: str | None = None  # the CUDA error after which nothing more was timed

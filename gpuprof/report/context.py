@@ -36,6 +36,12 @@ class Context:
     def matching(self, items: Iterable[rows.Placed]) -> list[rows.Placed]:
         return rows.matching(items, self.options.match)
 
+    def ranked(self, by: str) -> list[rows.RowData[Apply]]:
+        """Return every matching row, costliest first, each with its share of the whole run."""
+        runs, match = self.runs, self.options.match
+        wholes_s = [runs.whole_s(record) for record in runs.records]
+        return rows.build_rows(runs.applies, by, match=match, wholes_s=wholes_s).shown
+
     def is_requested(self, show_name: str) -> bool:
         return show_name in self.options.show
 
@@ -58,7 +64,9 @@ def _files(record: ProfileRecord) -> list[str]:
     placed: list[Apply | Line] = [*record.applies, *record.outside, *record.loops, *peaks]
     placed += *record.peak_holders, *record.growing_holders
     gaps = [file for gap in record.idle for file in (gap.after_file, gap.file)]
-    return [each.file for each in placed] + gaps + [each.file for each in record.advice]
+    placed += (line for process in record.processes for line in process.outside)
+    others = [each.file for each in record.advice] + [each.file for each in record.call_tree]
+    return [each.file for each in placed] + gaps + others
 
 
 def for_each_run(

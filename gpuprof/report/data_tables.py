@@ -87,6 +87,10 @@ _LISTINGS: dict[str, tuple[str, Callable[[ProfileRecord], Iterable[Values]]]] = 
         "file line function source time_s python_s library_s waiting_s imports_s library_call",
         lambda record: map(vars, outside.explain(record).lines),
     ),
+    "call_tree": (
+        "path file line time_s own_s",
+        lambda record: (vars(each) | {"path": " > ".join(each.path)} for each in record.call_tree),
+    ),
     "loops": (
         f"file line function source steps {_TIMES}",
         lambda record: (vars(a) | vars(b.totals) for a, b in subprofiles.loops(record)),

@@ -37,6 +37,15 @@ class Sentence(NamedTuple):
     ] = "fact"
 
 
+class Finding(NamedTuple):
+    """One line of the answer that opens a report. The last, on what to try, has only text."""
+
+    text: str
+    label: str = ""  # its share of the run or, where there are two runs, the run's name
+    time: str = ""  # the time at stake
+    source: str = ""
+
+
 class Property(NamedTuple):
     """A name and its value. The values of neighbouring properties line up."""
 
@@ -75,7 +84,7 @@ class Code(NamedTuple):
     lines: Sequence[tuple[Literal["+", "-"], str]]
 
 
-SectionPart = Sentence | Property | Table | Code
+SectionPart = Sentence | Finding | Property | Table | Code
 Kind = Literal["detail", "problem", "advice", "ranking"]
 
 
@@ -102,6 +111,11 @@ class Document(NamedTuple):
     def flattened(self) -> list[Section]:
         """Return every section, each followed by its subsections."""
         return [each for section in self.sections for each in section.with_subsections()]
+
+    @property
+    def findings(self) -> list[Finding]:
+        parts = (part for section in self.sections for part in section.parts)
+        return [part for part in parts if isinstance(part, Finding)]
 
 
 class DataTable(NamedTuple):

@@ -29,7 +29,7 @@ class RowData(Generic[Timed]):
     def __init__(self, sides: list[list[Timed]], share: float = 0.0, rank: int = 0) -> None:
         self.sides: list[list[Timed]] = sides
         self.times_s: list[float] = [sum([each.time_s for each in side], 0.0) for side in sides]
-        self.share = share  # of a run's time in Applies, in the run where that share is larger
+        self.share = share  # of a whole run, in the run where that share is larger
         self.rank = rank  # its place among the sorted rows, by which the page refers to it
 
     @property
@@ -77,22 +77,23 @@ def build_rows(
     sort: Sort = "time",
     limit: int | None = None,
     per_device: bool = False,
+    wholes_s: Sequence[float] = (),
 ) -> Ranking:
     """Group the matching Applies of one or two runs into rows, and sort those.
 
     Ties go to the costlier row. The order "line" takes the costliest rows, and then puts them in
     the order of the source. There can be very many groups, so only those shown become a RowData.
+    `wholes_s` has the base of each run's shares, for a caller that shows them.
     """
     key = id if by == "apply" and len(runs) == 1 else _KEYS[by]
     groups: list[dict[Hashable, list[Apply]]] = [{} for _ in runs]
     shares: dict[Hashable, float] = {}
-    for applies, group in zip(runs, groups, strict=True):
+    for applies, group, whole_s in zip(runs, groups, wholes_s or map(time_of, runs), strict=True):
         for apply in matching(applies, match):
             name = (key(apply), apply.device) if per_device else key(apply)
             group.setdefault(name, []).append(apply)
-        whole_s = time_of(applies) or 1.0
         for name, members in group.items():
-            share = selection.weight(members, "time") / whole_s
+            share = selection.weight(members, "time") / (whole_s or 1.0)
             if share >= shares.get(name, 0.0):
                 shares[name] = share
 

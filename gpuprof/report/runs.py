@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..analysis.comparison import break_down
 from ..analysis.estimate.prediction import as_run, baseline, is_mostly_guessed
 from ..model import Apply, ComparisonRecord, ProfileRecord
 from ..model.estimate import Estimate, EstimatedApply
@@ -61,6 +62,10 @@ class Runs:
     def estimated_applies(self) -> dict[tuple[int, str | None], EstimatedApply]:
         """The estimate's rows, by the id of their Apply and the cause of their transfer."""
         return {(row.id, row.cause): row for row in self.estimate.applies} if self.estimate else {}
+
+    def whole_s(self, record: ProfileRecord) -> float:
+        """Return the base of every share of a run: its wall time, or what a comparison counts."""
+        return break_down(record).counted_s if len(self.records) == 2 else record.totals.wall_s
 
     def is_guessed(self, row: RowData[Apply]) -> bool:
         """Whether the row's estimate rests mostly on ops that have no FLOP count."""

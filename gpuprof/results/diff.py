@@ -20,6 +20,8 @@ from .result import AnyPath
 
 Saved = AnyPath | Profile | Comparison
 
+_OTHER_JSON = ".trace.json", ".speedscope.json"
+
 
 class Diff:
     """Two versions of a program, joined by call site.
@@ -230,6 +232,6 @@ def diff_format(path: AnyPath) -> str:
     """Return the ending that names the format."""
     name = os.fspath(path)
     for ending in ".json", ".txt":
-        if name.lower().endswith(ending) and not name.lower().endswith(".trace.json"):
+        if name.lower().endswith(ending) and not name.lower().endswith(_OTHER_JSON):
             return ending
     raise ProfileFileError(f"cannot write {name}: a diff's ending must be .json or .txt")

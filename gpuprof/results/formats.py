@@ -18,7 +18,7 @@ from ..util.garbage_collection import not_collecting
 Record = ProfileRecord | ComparisonRecord
 Renderer = Callable[[Record, Controls], str]
 
-TIMELINE = ".trace.json"
+TIMELINE, SPEEDSCOPE = ".trace.json", ".speedscope.json"
 FILE_WIDTH = 100
 
 
@@ -62,6 +62,12 @@ def _load_timeline() -> Renderer:
     return _ignoring_controls(timeline.render)
 
 
+def _load_speedscope() -> Renderer:
+    from ..report.renderers import speedscope
+
+    return _ignoring_controls(speedscope.render)
+
+
 def _ignoring_controls(render: Callable[[Record], str]) -> Renderer:
     """The controls never leave anything out of the data, but a bad one is still an error."""
 
@@ -82,6 +88,7 @@ _LOADERS: dict[str, Callable[[], Renderer]] = {
     ".json": _load_json,
     ".html": _load_html,
     TIMELINE: _load_timeline,
+    SPEEDSCOPE: _load_speedscope,
 }
 
 

@@ -40,8 +40,8 @@ class Result(abc.ABC):
             sort: "time", "calls", "per-call", "bytes" or "line".
             match: keep the rows with this text in their op, class, file, function or source.
             by: group the Apply table by "line", "function" or "shape".
-            show: sections to add, as a list or with commas: "outside", "loops", "regions",
-                "graph", "memory", "rates", "calls", "environment", or "all".
+            show: sections to add, as a list or with commas: "tree", "outside", "loops",
+                "regions", "graph", "memory", "rates", "calls", "environment", or "all".
         """
         return formats.as_text(with_cell_names(self.record), controls, width, colour)
 
@@ -56,6 +56,7 @@ class Result(abc.ABC):
     def save(self, path: AnyPath, **controls: Unpack[Controls]) -> None:
         """Write the report as `.txt`, `.md` or `.html`, the Applies as `.csv`, or all as `.json`.
 
+        `.trace.json` is a timeline, and `.speedscope.json` is the call tree for speedscope.
         The controls are those of `summary`, and never leave anything out of a `.json` file.
         """
         ending = formats.output_format(path)
@@ -71,8 +72,8 @@ class Result(abc.ABC):
 
         Args:
             table: "applies", "classes", "ops", "lines", "functions", "shapes", "fallbacks",
-                "outside", "loops", "regions", "graph", "rates", "temporaries", "promotions",
-                "memory", "idle" or "advice".
+                "call_tree", "outside", "loops", "regions", "graph", "rates", "temporaries",
+                "promotions", "memory", "idle" or "advice".
         """
         from ..report import data_tables
 
@@ -114,7 +115,7 @@ class Result(abc.ABC):
             record = self.record
             run = record if isinstance(record, ProfileRecord) else record.cpu
             run.advice = found = advise(run, budget_s, progress)
-            run.advice = tips.all_advice(run)
+            run.advice, run.is_advised = tips.all_advice(run), True
             return found
 
     def _record_to_save(self) -> ProfileRecord | ComparisonRecord:

@@ -40,11 +40,11 @@ def announcement(output: str | None) -> str | None:
     if (rank := current()) is None or rank.number:
         return None
     pattern = _with_rank(output, "*")
-    is_data = pattern.lower().endswith(".json") and not pattern.lower().endswith(".trace.json")
+    is_data = pattern.lower().endswith("*.json")
     merging = f"; to merge them: gpuprof report {pattern}" if is_data else ""
     return f"each of the {rank.size} ranks writes its own {_with_rank(output, 'N')}{merging}"
 
 
 def _with_rank(output: str | None, rank: str) -> str:
-    ending = r"(?i)(\.trace\.json|\.\w+)?$"
+    ending = r"(?i)(\.trace\.json|\.speedscope\.json|\.\w+)?$"
     return re.sub(ending, rf".rank{rank}\1", output or _DEFAULT_OUTPUT, count=1)

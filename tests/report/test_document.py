@@ -12,10 +12,11 @@ import gpuprof
 from gpuprof import Operand, Totals
 from gpuprof.model import Check, Difference, Idle, Line, Part, Region
 from gpuprof.model.advice import Advice, Edit
+from gpuprof.model.call_tree import CallPath
 from gpuprof.model.processes import Process
 from gpuprof.report import build, sections
 from gpuprof.report.context import Context
-from gpuprof.report.document import Code, Heading, Property, Row, Section, Sentence, Table
+from gpuprof.report.document import Code, Finding, Heading, Property, Row, Section, Sentence, Table
 
 WIDE = 1000  # At this width the text report cuts and wraps nothing.
 F32, F64 = (Operand("float32", (8,)),), (Operand("float64", (8,)),)
@@ -30,6 +31,7 @@ def cpu_run():
     run = record(inner, outer, apply("polyfit", 0.5, "Linalg", line=2), outside_s=2.0)
     run.totals.peak_host_bytes, run.peak_host_at = 1600, Line(file=inner.file, line=1, source="y")
     run.outside = [outside(1.5, 3)]
+    run.call_tree = [CallPath(path=("main",), file=inner.file, line=1, time_s=5.0, own_s=5.0)]
     run.loops = [loop(4, 10, 1.0, parts(inner))]
     run.regions = [Region(path=("fit",), totals=Totals(wall_s=1.0, calls=2), parts=parts(outer))]
     edit = Edit(line=1, column=0, end_line=1, end_column=4, old="x**3", new="x * x * x")
@@ -88,6 +90,8 @@ def texts_of(section):
         match part:
             case Sentence(text) | Property(_, text):
                 yield text
+            case Finding():
+                yield from part
             case Code(lines):
                 yield from (line for _, line in lines)
             case Table():
@@ -128,8 +132,9 @@ def test_each_section_reaches_the_page(result, tmp_path):
     seen, expected = as_read(result, "html", tmp_path), ["Dataflow"]
     for section in build.document_of(result.record, {"show": "all"}).flattened():
         if not section.heading:
-            kept = (part for part in section.parts if part.role not in ("title", "sum", "hint"))
-            expected += [part.text for part in kept]
+            own_form = "title", "sum", "hint"
+            kept = [part for part in section.parts if getattr(part, "role", "") not in own_form]
+            expected += texts_of(Section(None, kept))
         elif section.kind != "ranking" and section.heading.title != "Graph":
             expected += texts_of(section)
     assert [text for text in expected if words(text) not in seen] == []
@@ -167,7 +172,8 @@ def test_a_filter_keeps_a_comparisons_rows_in_their_order():
         *(record(*(apply(op, s[run]) for op, s in times.items())) for run in (0, 1))
     )
     for match in None, "exp":
-        assert re.findall(r"exp\w*\(x\)", result.summary(match=match)) == ["expm1(x)", "exp(x)"]
+        table = result.summary(match=match).partition("\nApply\n")[2]
+        assert re.findall(r"exp\w*\(x\)", table) == ["expm1(x)", "exp(x)"]
 
 
 def test_colour_follows_what_a_part_is_and_not_what_it_says():

@@ -71,7 +71,7 @@ def read_markdown(text):
     found = []
     for token in parse(text):
         assert token.type.partition("_")[0] in (
-            *("heading", "paragraph", "inline", "fence"),
+            *("heading", "paragraph", "inline", "fence", "bullet", "list"),
             *("table", "thead", "tbody", "tr", "th", "td"),
         )
         if token.type == "inline":

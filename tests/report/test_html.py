@@ -90,7 +90,7 @@ def test_the_tables_nest_and_add_up(page):
     assert "<h1>12.0 s, with 7.00 s of it in Elemwise.</h1>" in text
     data = data_of(text)
     elementwise = data["classes"][0]
-    assert [shown for _, shown in elementwise["cells"][:2]] == ["70.0", "7.00 s"]
+    assert [shown for _, shown in elementwise["cells"][:2]] == ["58.3", "7.00 s"]
     ops = [data["ops"][number] for number in elementwise["children"]]
     assert [(op["name"], op["cells"][1][0], len(op["children"])) for op in ops] == [
         ("exp", 4.0, 1),

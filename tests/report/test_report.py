@@ -38,24 +38,27 @@ def gpu_run(**options):
 
 
 def test_profile():
-    matmul = apply("matmul", 0.248, "MatMul", line=41, **SHAPES)
+    matmul = apply("matmul", 0.248, "MatMul", line=41, function="logits", **SHAPES)
     matmul.id = 92
     assert profile(matmul, outside_s=0.05, profiler_s=0.002).summary(width=100) == (
         """\
 model.py on Some CPU (2 BLAS threads), NumPy 2.4.6
 300 ms = ops 248 ms (83%) + outside ops 50.0 ms (17%) + profiler 2.00 ms (1%)
 
+ 83%  248 ms  logits(): MatMul; at model.py:41  h @ w_out
+ Try: gpuprof compare model.py, to see whether a GPU would pay
+
 Class
  % time  sum %    time  per call  on   calls  applies  class
-  100.0  100.0  248 ms   31.0 ms  cpu      8        1  MatMul
+   82.7   82.7  248 ms   31.0 ms  cpu      8        1  MatMul
 
 Ops
  % time  sum %    time  per call  on   calls  applies  op
-  100.0  100.0  248 ms   31.0 ms  cpu      8        1  matmul
+   82.7   82.7  248 ms   31.0 ms  cpu      8        1  matmul
 
 Apply
  % time  sum %    time  per call  calls  id  where        apply
-  100.0  100.0  248 ms   31.0 ms      8  92  model.py:41  matmul  h @ w_out
+   82.7   82.7  248 ms   31.0 ms      8  92  model.py:41  matmul  h @ w_out
                                                           f32[960,512] f32[512,8000]  254 GFLOP/s
 
 More with --show (show= in Python): graph, rates, environment, all."""

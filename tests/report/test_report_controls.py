@@ -91,7 +91,7 @@ def test_a_comparison_is_grouped_too():
     [
         ({"sort": "name"}, "sort must be time, calls, per-call, bytes or line, not 'name'"),
         ({"by": "file"}, "by must be line, function or shape, not 'file'"),
-        ({"show": "graph,lops"}, "show must be outside, .* or all, not 'lops'"),
+        ({"show": "graph,lops"}, "show must be tree, .* or all, not 'lops'"),
         ({"show": True}, "show must be"),
         ({"match": 3}, "match must be text"),
         ({"rows": 0}, "rows must be 1 or more"),

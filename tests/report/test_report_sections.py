@@ -307,4 +307,4 @@ def test_a_file_from_before_these_sections_still_shows():
     for result in saved, saved.cpu, saved.gpu:
         text = words(result.summary(show="all"))
         assert "Graph" in text
-        assert "Nothing was recorded for: outside, loops, regions" in text
+        assert "Nothing was recorded for: tree, outside, loops, regions" in text

@@ -4,7 +4,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from ..document import Code, Document, Property, Row, Section, SectionPart, Sentence, Table
+from ..document import Code, Document, Finding, Property, Row, Section, SectionPart, Sentence, Table
 from ..layout import plain, printable
 
 _MARKUP = re.compile(
@@ -35,13 +35,18 @@ def _blocks(section: Section) -> Iterator[str]:
 
 def _is_a_line(part: SectionPart) -> bool:
     """Whether the part shares a paragraph with its neighbours."""
-    return isinstance(part, Property) or (isinstance(part, Sentence) and part.role != "item")
+    return (
+        part.role != "item" if isinstance(part, Sentence) else isinstance(part, Property | Finding)
+    )
 
 
 def _part(part: SectionPart) -> str:
     match part:
         case Sentence(text, role):
             return _escaped(f"... {text}" if role == "rest" else text)
+        case Finding(text, label, time, source):
+            stake = f"{label} ({time}) " if time else ""
+            return f"- {_escaped(stake + text)}" + (f" {_code(source)}" if source else "")
         case Property(name, value):
             return _escaped(f"{name}: {value}")
         case Table():
@@ -56,10 +61,9 @@ def _escaped(text: str) -> str:
 
 
 def _code(source: str) -> str:
-    """Make a code span for a table's cell, where a bar would end the cell even inside a span."""
     fence = "`" * (max(map(len, re.findall("`+", source)), default=0) + 1)
     padding = " " if "`" in source else ""
-    return fence + padding + printable(source).replace("|", r"\|") + padding + fence
+    return fence + padding + printable(source) + padding + fence
 
 
 def _table(table: Table) -> str:
@@ -69,7 +73,8 @@ def _table(table: Table) -> str:
 
     def cells(row: Row) -> Iterator[str]:
         yield from (_escaped(row.cells[name]) for name in columns)
-        yield f"{_escaped(row.name)} {_code(row.source)}" if row.source else _escaped(row.name)
+        code = _code(row.source).replace("|", r"\|")  # A bar ends a cell, even inside a span.
+        yield f"{_escaped(row.name)} {code}" if row.source else _escaped(row.name)
         if has_details:
             yield _escaped("; ".join(plain(detail) for detail in row.details if detail))
 

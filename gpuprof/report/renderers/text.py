@@ -6,7 +6,7 @@ from typing import Literal
 
 from tabulate import DataRow, TableFormat, tabulate
 
-from ..document import Alarming, Code, Document, Property, Row, Section, Sentence, Table
+from ..document import Alarming, Code, Document, Finding, Property, Row, Section, Sentence, Table
 from ..layout import page_width, paragraph, printable, shorten, unbroken
 
 Style = Literal["plain", "strong", "faint", "alarm"]
@@ -40,6 +40,8 @@ class _TextWriter:
                 case Sentence():
                     style: Style = "strong" if is_first and index == 0 else "plain"
                     yield from self._sentence(part, bool(section.heading), style)
+                case Finding():
+                    yield from self._finding(part, section)
                 case Property(name, value):
                     label = unbroken(f" {name}".ljust(_PROPERTY_WIDTH))
                     yield from self._wrapped(label + value, _PROPERTY_WIDTH)
@@ -60,6 +62,21 @@ class _TextWriter:
             return self._wrapped(f" {text}", 4)
         style = "alarm" if role == "alarm" else style
         return self._wrapped(f" {text}", 3, style) if has_heading else self._wrapped(text, 2, style)
+
+    def _finding(self, finding: Finding, section: Section) -> Iterator[str]:
+        """Its words may wrap, but its source is cut to the room that they leave."""
+        if not finding.time:
+            yield from self._wrapped(f" {finding.text}", 6, "strong")
+            return
+        others = [part for part in section.parts if isinstance(part, Finding)]
+        label = finding.label.rjust(max(len(each.label) for each in others))
+        time = finding.time.rjust(max(len(each.time) for each in others))
+        start = f" {label}{_GAP}{time}{_GAP}"
+        *lines, last = self._wrapped(unbroken(start) + finding.text, len(start))
+        room = self._width - len(last + _GAP)
+        if finding.source and room >= min(_LEAST_ROOM, len(finding.source)):
+            last += _GAP + shorten(printable(finding.source), room)
+        yield from (*lines, last)
 
     def _table(self, table: Table) -> Iterator[str]:
         columns = table.columns

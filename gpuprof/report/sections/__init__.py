@@ -13,6 +13,7 @@ from ..document import Document, Section, Sentence, prose
 from . import (
     advice,
     apply_tables,
+    call_tree,
     environment,
     fallbacks,
     graph,
@@ -36,6 +37,7 @@ class _Builder(NamedTuple):
 _CONTENTS = [
     _Builder(opening.build),
     _Builder(apply_tables.build),
+    _Builder(call_tree.build, "tree", lambda record: record.call_tree),
     _Builder(processes.build),
     _Builder(fallbacks.build),
     _Builder(idle.build),

@@ -19,8 +19,8 @@ def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
         wanted = {apply.id for apply in context.matching(record.applies)}
         found = [advice for advice in found if wanted.intersection(advice.applies)]
     if found:
-        whole_s = program_s(record)
-        yield _rewrites(context, [each for each in found if each.measured], whole_s)
+        whole_s = context.runs.whole_s(record)
+        yield _rewrites(context, [each for each in found if each.measured], program_s(record))
         yield _tips(context, [each for each in found if not each.measured], whole_s)
 
 

@@ -36,7 +36,7 @@ def _table(context: Context, runs: Runs, title: str, by: str, inside: str) -> Se
         limit=context.limit(_INNER_ROWS if inside else _ROWS[title]),
         per_device=is_one_run and not has_places,
     )
-    whole_s, so_far_s, rows = tables.time_of(runs.applies[0]), 0.0, []
+    whole_s, so_far_s, rows = context.runs.whole_s(context.runs.records[0]), 0.0, []
     for data in shown:
         mark = _floor_mark(context, data) if has_places else ""
         size = units.size(data.bytes) if sort == "bytes" else ""
@@ -65,6 +65,8 @@ def _table(context: Context, runs: Runs, title: str, by: str, inside: str) -> Se
                 "on": "" if has_places else devices,
             }
         named = _named(context, runs, data, by)
+        if by != "apply" and (mark := _uncounted_mark(context, data)):
+            named = named._replace(source="  ".join(filter(None, [named.source, mark])))
         rows.append(named._replace(cells=cells | named.cells))
     if is_one_run:
         total = units.share_and_time(rest_s[0], whole_s)
@@ -74,6 +76,14 @@ def _table(context: Context, runs: Runs, title: str, by: str, inside: str) -> Se
     more = units.more(left_out, "Apply" if by == "apply" else by, total)
     kind: Kind = "detail" if inside else "ranking"
     return tabled(", ".join(filter(None, words)), Table(by, rows), more, kind)
+
+
+def _uncounted_mark(context: Context, data: RowData[Apply]) -> str:
+    """Mark a row that holds time which the totals at the top of the report leave out."""
+    members = [apply for side in data.sides for apply in side]
+    if len(context.runs.records) == 1 or not any(map(comparison.is_random, members)):
+        return ""
+    return "(not counted)" if all(map(comparison.is_random, members)) else "(partly not counted)"
 
 
 def _floor_mark(context: Context, data: RowData[Apply]) -> str:

@@ -46,7 +46,7 @@ def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
         rows.append(Row(cells, " ".join(filter(None, name)), what))
     rest = [apply for apply in record.applies if apply.id not in shown]
     more = units.more(
-        len(rest), "Apply", units.share_and_time(time_of(rest), time_of(record.applies))
+        len(rest), "Apply", units.share_and_time(time_of(rest), context.runs.whole_s(record))
     )
     heading = Heading("Graph", ": a total holds the Apply and its inputs, below it")
     yield tabled(heading, Table("apply", rows, one_line=True), more)

@@ -102,7 +102,7 @@ def _row(context: Context, scope: _Scope, unit: str) -> Row:
         return f"{units.percent(time_s, totals.wall_s):.0f}%"
 
     cells = {
-        "% run": f"{units.percent(totals.wall_s, whole.totals.wall_s):.1f}",
+        "% run": f"{units.percent(totals.wall_s, context.runs.whole_s(whole)):.1f}",
         "time": units.seconds(totals.wall_s),
         f"{unit}s": _counts(scope),
         f"per {unit}": units.seconds(totals.wall_s / count) if count else "-",

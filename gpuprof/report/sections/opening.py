@@ -1,4 +1,4 @@
-"""The opening of a report: the verdict if there is one, where the time went, and the machine."""
+"""The opening of a report: any verdict, the findings, the sum of the time, and the machine."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from ...model.estimate import BreakEven, Card, Estimate
 from .. import layout, units
 from ..context import MATTERS, Context
 from ..document import Section, Sentence, prose
-from . import busy_machine, processes
+from . import busy_machine, findings, processes
 
 _EMULATED = "The device is emulated on the CPU: no time here is a GPU's."
 _SLIGHT_GAIN = 1.5  # A real port misses the peak rates, so below this gain it may well lose.
@@ -48,17 +48,22 @@ def build(context: Context) -> Iterator[Section]:
 def _of_one_run(context: Context, record: ProfileRecord) -> Iterator[Section]:
     environment = record.environment
     facts = ", ".join(map(layout.unbroken, _facts(context, record)))
+    facts = facts[:1].upper() + facts[1:]
     yield prose(
         title(record.name, environment, environment),
         Sentence(_EMULATED if environment.emulated else "", "warning"),
         Sentence(_whole_sum(record.totals), "sum"),
-        facts[:1].upper() + facts[1:],
-        busy_machine.warning(record),
-        *processes.notes(record),
-        *_overlaps(record),
+        "" if environment.gpu else facts,  # A GPU's are many, and would push the findings down.
         *_gaps_in(record),
         "" if record.applies else "No array ops were recorded.",
         _filter_note(context, record),
+    )
+    yield from findings.build(context)
+    yield prose(
+        facts if environment.gpu else "",
+        busy_machine.warning(record),
+        *processes.notes(record),
+        *_overlaps(record),
     )
 
 
@@ -129,13 +134,16 @@ def _of_a_comparison(context: Context, record: ComparisonRecord) -> Iterator[Sec
         busy_machine.warning(gpu, "GPU run", "which favours the CPU"),
         _agreement(record.check),
         _break_even(losses.break_even_of(record)),
+        *_gaps_in(gpu),
+    )
+    yield from findings.build(context)
+    yield prose(
         _sum("CPU run", _cpu_parts(on_cpu)),
         _sum("GPU run", _gpu_parts(on_gpu, "GPU")),
         f"Each GPU op was waited for. The bound for a pipelined port (an estimate) is {bound}.",
         f"Not counted, CPU run: {_uncounted(on_cpu)}",
         f"Not counted, GPU run: {_uncounted(on_gpu)}",
         _estimate_verdict(record.estimate) if record.estimate else "",
-        *_gaps_in(gpu),
     )
     yield prose(*processes.comparison_notes(cpu, gpu))
     machines = title(cpu.name, cpu.environment, gpu.environment)
@@ -210,11 +218,14 @@ def _of_an_estimate(context: Context, estimate: Estimate) -> Iterator[Section]:
         Sentence(_estimate_verdict(estimate), "verdict"),
         busy_machine.warning(context.runs.measured["CPU"], "CPU run", _LOAD_IS_ALLOWED_FOR),
         _break_even(estimate.break_even),
+        *_estimate_cautions(cpu, estimate),
+        *_gaps_in(cpu),
+    )
+    yield from findings.build(context)
+    yield prose(
         _sum("CPU run", _cpu_parts(on_cpu)),
         _sum("Estimate", _gpu_parts(on_gpu, "emulated" if estimate.card.emulated else "GPU")),
         f"Not counted: {_uncounted(on_cpu, on_gpu.random_upload_s)}",
-        *_estimate_cautions(cpu, estimate),
-        *_gaps_in(cpu),
     )
     yield prose(*processes.notes(cpu))
     yield prose(

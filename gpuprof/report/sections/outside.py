@@ -14,8 +14,9 @@ _ROWS = 12
 
 @for_each_run
 def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
-    in_full, wall_s = context.is_requested("outside"), record.totals.wall_s
-    matters = record.totals.outside_s > MATTERS * wall_s and not context.runs.are_both_measured
+    in_full, whole_s = context.is_requested("outside"), context.runs.whole_s(record)
+    is_large = record.totals.outside_s > MATTERS * record.totals.wall_s
+    matters = is_large and not context.runs.are_both_measured
     if not (in_full or matters):
         return
 
@@ -23,14 +24,17 @@ def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
         shown, rest = context.cut(places, _ROWS if in_full else BRIEF_ROWS)
         rows = []
         for place in shown:
-            share = f"{units.percent(place.time_s, wall_s):.1f}"
+            share = f"{units.percent(place.time_s, whole_s):.1f}"
             where = context.where(place) if noun == "line" else context.file(place.file)
             cells = {"% run": share, "time": units.seconds(place.time_s), "where": where}
+            mark = []
+            if len(context.runs.records) == 2 and place.imports_s:
+                cells["% run"], mark = "-", ["imports are not counted"]
             if noun == "line":
-                rows.append(Row(cells, _main_kind(place), place.source, _mix(place)))
+                rows.append(Row(cells, _main_kind(place), place.source, _mix(place) + mark))
             else:
-                rows.append(Row(cells, place.function or "(unnamed)", "", [_listed(place)]))
-        total = units.share_and_time(sum(place.time_s for place in rest), wall_s)
+                rows.append(Row(cells, place.function or "(unnamed)", "", [_listed(place), *mark]))
+        total = units.share_and_time(sum(place.time_s for place in rest), whole_s)
         return tabled(heading, Table(noun, rows), units.more(len(rest), noun, total))
 
     found = outside.explain(record)

@@ -100,21 +100,20 @@ def _some(names: list[str], count: int) -> str:
 def build(context: Context, record: ProfileRecord) -> Iterator[Section]:
     reported = [each for each in record.processes if each.totals]
     if len(reported) > 1 and not context.runs.are_both_measured:
-        yield _processes(context, reported)
+        yield _processes(context, reported, context.runs.whole_s(record))
         yield _imbalance(context, record)
         yield _childrens_lines(context, record)
 
 
-def _processes(context: Context, processes: list[Process]) -> Section:
+def _processes(context: Context, processes: list[Process], whole_s: float) -> Section:
     processes = sorted(processes, key=lambda each: (each.role != "main", -balance.ops_s(each)))
-    whole_s = sum(map(balance.ops_s, processes))
     has_hosts = len({each.host for each in processes}) > 1
     shown, rest = context.cut(processes, _ROWS)
     rows = []
     for process in shown:
         totals, time_s = balance.totals_of(process), balance.ops_s(process)
         cells = {
-            "% ops": f"{units.percent(time_s, whole_s):.1f}",
+            "% run": f"{units.percent(time_s, whole_s):.1f}",
             "ops": units.seconds(time_s),
             "outside": units.seconds(totals.outside_s),
             "wall": units.seconds(totals.wall_s),

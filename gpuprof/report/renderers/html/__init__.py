@@ -10,8 +10,7 @@ from markupsafe import Markup
 from ... import layout, units
 from ...context import Context
 from ...document import Code, Document, Property, Table
-from ...rows import build_rows
-from . import changes, dataflow, explorer, links, opening, plots, source
+from . import changes, dataflow, explorer, flame, links, opening, plots, source
 
 _FRAME = (
     '<iframe title="gpuprof report" sandbox="allow-scripts" srcdoc="{}" style="width: 100%; '
@@ -20,8 +19,9 @@ _FRAME = (
 
 # The templates are compiled at import, before a profiled program can shadow the modules it takes.
 _FOLDER = Path(__file__).parent
-_STYLE = Markup((_FOLDER / "page.css").read_text(encoding="utf-8"))
-_SCRIPT_FILES = ("page.js", "table.js", "roofline.js")
+_STYLE_FILES = ("page.css", "findings.css", "flame.css")
+_STYLE = Markup("".join((_FOLDER / name).read_text(encoding="utf-8") for name in _STYLE_FILES))
+_SCRIPT_FILES = ("page.js", "table.js", "roofline.js", "flame.js")
 _SCRIPT = Markup("".join((_FOLDER / name).read_text(encoding="utf-8") for name in _SCRIPT_FILES))
 _SCRIPT_HASH = base64.b64encode(hashlib.sha256(_SCRIPT.encode()).digest()).decode()
 _ENVIRONMENT = jinja2.Environment(
@@ -41,18 +41,22 @@ _ENVIRONMENT.tests.update(
 )
 _ENVIRONMENT.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 _PAGE, _PARTS = map(_ENVIRONMENT.get_template, ("page.html", "parts.html"))
+_FINDINGS, _FLAME = map(_ENVIRONMENT.get_template, ("findings.html", "flame.html"))
 
 
 def render(document: Document, context: Context) -> str:
     """The words and tables are the document's. The pictures are drawn from the context's runs."""
-    rows = build_rows(context.runs.applies, "apply", match=context.options.match).shown
+    rows = context.ranked("apply")
     measured = list(context.runs.measured.items())
     headed = [section for section in document.sections if section.heading]
+    parts = _PARTS.make_module({"links": links.Links(rows, context)})
     return _PAGE.render(
-        parts=_PARTS.make_module({"links": links.Links(rows, context)}),
+        parts=parts,
         head=opening.head(document, context.runs),
         advice=[section for section in headed if section.kind == "advice"],
         sections=[section for section in headed if section.kind in ("detail", "problem")],
+        findings=Markup(_FINDINGS.render(parts=parts, findings=document.findings)),
+        flames=Markup(_FLAME.render(flames=flame.draw(rows, context))),
         data=explorer.data(rows, context),
         listings=source.listings(rows, context),
         graph=dataflow.draw(*measured[-1], rows, context),

@@ -9,7 +9,7 @@ from ....model import Apply
 from ... import apply_details, units
 from ...context import Context
 from ...layout import printable
-from ...rows import RowData, build_rows
+from ...rows import RowData
 from ...runs import Runs
 
 ApplyRow = RowData[Apply]
@@ -25,8 +25,7 @@ def data(rows: list[ApplyRow], context: Context) -> dict[str, Any]:
     runs, options = context.runs, context.options
     columns = ["% time", "time", "per call"] if len(runs.records) == 1 else runs.names
     columns += ["speed-up", "calls", "bytes"] if runs.has_speed_up else ["calls", "bytes"]
-    ops = build_rows(runs.applies, "class and op", match=options.match).shown
-    classes = build_rows(runs.applies, "class", match=options.match).shown
+    ops, classes = context.ranked("class and op"), context.ranked("class")
     # The ranks of the rows below an op of a class or, with None for the op, below the class.
     children: dict[tuple[str, str | None], list[int]] = collections.defaultdict(list)
     for row in rows:

@@ -1,0 +1,62 @@
+"""The findings: at most five lines on where a run's time goes, why, and what to try.
+
+`places` says where, `causes` says why, and `remedies` says what to try. This file chooses.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ....analysis import hotspots, tips
+from ....model import Outside
+from ...context import Context
+from ...document import Finding, Section
+from . import causes, places, remedies
+from .scope import Candidate, Scope
+
+_ROOM = 4  # The fifth line says what to try.
+_PROMISED_TO_CAUSES = 2  # So many lines go to causes, even if some places are larger.
+
+
+def build(context: Context) -> Iterator[Section]:
+    """The findings weigh the whole run, so a report of only the matching rows has none."""
+    if not context.options.match:
+        yield Section(None, [*find(context)])
+
+
+def find(context: Context) -> list[Finding]:
+    scopes = _scopes(context)
+    last = scopes[-1]
+    if len(scopes) == 1:
+        # A GPU run's header is longer, and the whole answer should fit in the first ten lines.
+        room = _ROOM - 1 if last.record.environment.gpu else _ROOM
+        chosen = _choose(places.find(last), causes.find(last), room)
+    else:
+        baseline = places.find(scopes[0])[:1]
+        chosen = baseline + _choose(places.find(last), causes.find(last), _ROOM - len(baseline))
+    if not chosen:
+        return []
+    return [*(each.finding for each in chosen), Finding(f"Try: {remedies.best(scopes)}")]
+
+
+def _scopes(context: Context) -> list[Scope]:
+    runs = context.runs
+    scopes: list[Scope] = []
+    for name, record in zip(runs.names, runs.records, strict=True):
+        is_measured = name in runs.measured
+        if is_measured and record is not runs.measured[name]:  # Its waits for a core were removed.
+            record = replace(record, totals=replace(record.totals, queued_s=0.0))
+        costs = hotspots.costs(record, only_counted=bool(name))
+        advice = tips.all_advice(record) if is_measured else []
+        if not is_measured:  # An estimate changes only the ops.
+            costs += (cost for cost in scopes[0].costs if isinstance(cost.place, Outside))
+            costs.sort(key=lambda cost: -cost.time_s)
+        scopes.append(Scope(context, name, record, costs, advice))
+    return scopes
+
+
+def _choose(where: list[Candidate], why: list[Candidate], room: int) -> list[Candidate]:
+    """Both lists come with their best first. Return the chosen by size, with details last."""
+    promised = [*where[:1], *why[:_PROMISED_TO_CAUSES]]
+    others = sorted([*where[1:], *why[_PROMISED_TO_CAUSES:]], key=lambda each: -each.time_s)
+    chosen = [*promised, *others][:room]
+    return sorted(chosen, key=lambda each: (each.is_detail, -each.time_s))

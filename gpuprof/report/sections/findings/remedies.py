@@ -1,0 +1,91 @@
+"""The last line of the findings: the one thing to try first."""
+
+from ....analysis import hotspots
+from ....analysis.tips.evidence import elements
+from ....model import Apply
+from ....model.advice import Advice
+from ... import function_names
+from ...context import MATTERS
+from . import causes
+from .scope import Scope
+
+_HEAVY_ARITHMETIC = ("MatMul", "Linalg", "FFT")
+_FEW_ELEMENTS, _MANY_CALLS = 256, 10_000
+
+
+def best(scopes: list[Scope]) -> str:
+    """A timed rewrite comes first, then a tip, and then what the largest kind of cost suggests.
+
+    Of two runs, the later one's are preferred, since the question is how to make that one pay.
+    """
+    worthwhile = [
+        (scope, advice)
+        for scope in reversed(scopes)
+        for advice in scope.advice
+        if scope.holds(advice.saving_s, causes.LEAST_STAKE if advice.measured else MATTERS)
+    ]
+    if worthwhile:
+        return _from_advice(*max(worthwhile, key=lambda pair: pair[1].measured))
+    return _for_the_device(scopes[-1]) or _for_the_host(scopes[0])
+
+
+def _from_advice(scope: Scope, advice: Advice) -> str:
+    place = scope.context.place(advice.file, advice.line)
+    if advice.measured:
+        gain = (
+            f": {advice.program_speed_up:.2f}x for the program" if advice.program_speed_up else ""
+        )
+        return f"the rewrite of {place}, under Advice{gain}"
+    if remedy := causes.fault_and_remedy(advice)[1]:
+        return f"at {place}, {remedy[0].lower()}{remedy[1:].removesuffix('.')}"
+    return f"the tip on {place}, under Tips"
+
+
+def _for_the_device(scope: Scope) -> str:
+    costs = {
+        "writing {} with ops that the GPU has": scope.fallbacks,
+        "keeping the data of {} on the device": scope.of_kind("Transfer"),
+        "fewer and larger ops, or @gpuprof.fuse, at {}": scope.launch_bound,
+    }
+    remedy, largest = max(costs.items(), key=lambda each: hotspots.Hotspot(each[1]).time_s)
+    if not scope.holds(hotspots.Hotspot(largest).time_s, MATTERS):
+        return ""
+    return remedy.format(scope.context.where(hotspots.by_line(largest)[0].place))
+
+
+def _is_interpreted(cost: hotspots.Cost) -> bool:
+    """Whether it is Python, or one of the user's ops on so little data that only its call costs."""
+    if not isinstance(op := cost.place, Apply):
+        return cost.kind == hotspots.PYTHON
+    is_small = op.op_class == "View" or elements(op) <= _FEW_ELEMENTS
+    return op.device == "cpu" and not op.library_call and op.calls >= _MANY_CALLS and is_small
+
+
+def _for_the_host(scope: Scope) -> str:
+    record, totals = scope.record, scope.record.totals
+    kind, kind_s = next(iter(scope.kinds.items()), ("", 0.0))
+    placed_s = sum(scope.kinds.values())
+    if not scope.name and totals.imports_s + totals.compile_s > 3 * placed_s:
+        return "a longer run, since this one is nearly all start-up"
+    if kind == hotspots.WAITING and 2 * kind_s > placed_s:
+        return "--show outside, which lists the lines that wait"
+    interpreted = list(filter(_is_interpreted, scope.costs))
+    if 2 * hotspots.Hotspot(interpreted).time_s > placed_s:
+        function = hotspots.by_function(interpreted)[0].function[1]
+        loops = f"the loops of {function_names.in_a_sentence(function)}"
+        return f"whole-array ops, or numba.njit, for {loops}"
+    if record.environment.gpu:
+        return "--show rates, which sets each op beside the best that the device can do"
+    if causes.page_faults_s(scope):
+        return "reusing arrays between steps, with out= and in-place operators"
+    is_script = record.name.endswith(".py") and " + " not in record.name
+    is_heavy = 2 * sum(scope.kinds.get(each, 0.0) for each in _HEAVY_ARITHMETIC) > placed_s
+    if not scope.context.runs.comparison and (is_heavy or record.is_advised):
+        command = f"gpuprof compare {record.name}" if is_script else "gpuprof compare"
+        return f"{command}, to see whether a GPU would pay"
+    if record.is_advised:
+        return "--show rates, which sets each op beside the best that this machine can do"
+    command = (
+        f"gpuprof run --advise {record.name}" if is_script else "--advise (advise() in Python)"
+    )
+    return f"{command}, which times rewrites of the hot code"

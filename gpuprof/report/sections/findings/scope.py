@@ -1,0 +1,63 @@
+"""One run, with what the findings about it are drawn from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from ....analysis import hotspots
+from ....analysis.hotspots import Cost, Hotspot
+from ....model import Apply, ProfileRecord
+from ....model.advice import Advice
+from ... import units
+from ...context import Context
+from ...document import Finding
+
+
+class Candidate(NamedTuple):
+    time_s: float
+    finding: Finding
+    is_detail: bool = False  # It explains a part of some larger finding's time.
+
+
+@dataclass
+class Scope:
+    context: Context
+    name: str  # of the run, if the report has two
+    record: ProfileRecord
+    costs: list[Cost]
+    advice: list[Advice]
+
+    @cached_property
+    def whole_s(self) -> float:
+        return self.context.runs.whole_s(self.record)
+
+    @cached_property
+    def functions(self) -> list[Hotspot]:
+        return hotspots.by_function(self.costs)
+
+    @cached_property
+    def kinds(self) -> dict[str, float]:
+        return Hotspot(self.costs).kinds
+
+    def of_kind(self, kind: str) -> list[Cost]:
+        return [cost for cost in self.costs if cost.kind == kind]
+
+    @property
+    def fallbacks(self) -> list[Cost]:
+        return [c for c in self.costs if isinstance(c.place, Apply) and c.place.fallback]
+
+    @property
+    def launch_bound(self) -> list[Cost]:
+        return [c for c in self.costs if isinstance(c.place, Apply) and c.place.bound == "launch"]
+
+    def holds(self, time_s: float, share: float) -> bool:
+        """Whether a time is at least this share of the run."""
+        return time_s > 0 and time_s >= share * self.whole_s
+
+    def amount(self, time_s: float) -> str:
+        """Two runs have two wholes, so beside each other they give times and not shares."""
+        return units.seconds(time_s) if self.name else f"{units.percent(time_s, self.whole_s):.0f}%"
+
+    def candidate(self, time_s: float, text: str, source: str = "") -> Candidate:
+        label = self.name or self.amount(time_s)
+        return Candidate(time_s, Finding(text, label, units.seconds(time_s), source))

@@ -1,0 +1,186 @@
+"""The findings weigh the whole run, and every format opens with them."""
+
+import json
+
+import pytest
+from support.records import apply, comparison, outside, record, section, transfer, words
+
+import gpuprof
+from gpuprof import Advice, CallPath, Profile
+from gpuprof.model.processes import Process
+from gpuprof.report.build import document_of
+
+FILE = "/home/model.py"
+
+
+def findings(run):
+    found = document_of(run, {}).findings
+    return [words(f"{each.label} {each.time} {each.text} {each.source}") for each in found]
+
+
+def call(path, time_s, own_s, line=1):
+    return CallPath(path=tuple(path.split()), file=FILE, line=line, time_s=time_s, own_s=own_s)
+
+
+def simulation():
+    run = record(
+        apply("power", 6.0, line=10, source="r2**1.5", function="pull"),
+        apply("multiply", 1.0, line=11, function="pull"),
+        apply("matmul", 2.0, "MatMul", line=20, source="a @ b", function="rotate"),
+        outside_s=1.0,
+    )
+    run.outside = [outside(1.0, 30, function="<module>")]
+    run.call_tree = [
+        call("<module>", 10, 1),
+        call("<module> accelerate", 7, 0, line=5),
+        call("<module> accelerate pull", 7, 7, line=8),
+        call("<module> rotate", 2, 2, line=19),
+    ]
+    return run
+
+
+def test_it_names_the_function_its_caller_and_its_costliest_line():
+    found = findings(simulation())
+    assert found[0] == "70% 7.00 s accelerate() > pull(): Elemwise; 60% at model.py:10 r2**1.5"
+    assert found[1] == "20% 2.00 s rotate(): MatMul; at model.py:20 a @ b"
+    assert found[-1].startswith("Try: gpuprof run --advise model.py")
+    assert len(found) <= 5
+
+
+def test_a_program_that_is_mostly_python_says_so_and_its_ops_are_not_the_whole():
+    run = record(apply("getitem", 2.0, "View", line=4, function="align"), outside_s=8.0)
+    run.outside = [outside(8.0, 5, function="align")]
+    assert findings(run)[0] == "100% 10.0 s align(): mostly Python; 80% at model.py:5 code_5()"
+    assert "numba.njit, for the loops of align()" in findings(run)[-1]
+    assert words(section(Profile(run).summary(), "Ops").splitlines()[2]).startswith("20.0 20.0")
+
+
+def test_time_spread_over_many_functions_names_their_caller():
+    run = record(*(apply("add", 1.0, line=n + 1, function=f"f{n % 20}") for n in range(200)))
+    run.call_tree = [call("<module>", 200, 0), call("<module> step", 200, 0, line=300)]
+    run.call_tree += [call(f"<module> step f{n}", 10, 10) for n in range(20)]
+    first, second, *_ = findings(run)
+    assert first == "100% 200 s step() at model.py:300, spread over 20 functions that it calls"
+    assert second.startswith("5% 10.0 s step() > f0()")
+
+
+def test_a_helper_with_two_callers_names_both():
+    run = record(apply("add", 4.0, function="norm"))
+    run.call_tree = [call("a", 3, 0), call("a norm", 3, 3), call("b", 1, 0), call("b norm", 1, 1)]
+    assert "norm() from a() and b()" in findings(run)[0]
+
+
+@pytest.mark.parametrize(("faults", "is_told"), [(610_000, True), (100, False)])
+def test_system_time_is_put_down_to_page_faults_only_if_there_are_enough(faults, is_told):
+    run = record(apply("add", 10.0, line=7, created_bytes=10**9))
+    run.totals.user_s, run.totals.system_s, run.totals.page_faults = 3.0, 7.0, faults
+    told = [line for line in findings(run) if "page faults" in line]
+    assert len(told) == is_told
+    assert all(line.startswith("70% 7.00 s") for line in told)
+
+
+def test_any_tip_is_a_finding_by_its_stake_and_gives_the_remedy(monkeypatch):
+    def tip(text, saving_s):
+        return Advice(file=FILE, line=3, text=text, saving_s=saving_s, measured=False, applies=(0,))
+
+    tips = [tip("It is new. Do it once. Or not.", 4.0), tip("It is slight. Ignore it.", 0.2)]
+    monkeypatch.setattr("gpuprof.analysis.tips.find", lambda run: tips)
+    found = findings(simulation())
+    assert found[-2:] == ["40% 4.00 s model.py:3: It is new", "Try: at model.py:3, do it once"]
+
+
+def test_a_timed_rewrite_is_the_thing_to_try_and_advice_is_not_suggested_twice():
+    run = simulation()
+    run.is_advised = True
+    assert "--advise" not in findings(run)[-1]
+    fields = {"saving_s": 5.0, "measured": True, "program_speed_up": 2.0}
+    run.advice = [Advice(file=FILE, line=10, text="Use a square root.", **fields)]
+    assert findings(run)[-2:] == [
+        "50% 5.00 s can be saved (timed) at model.py:10: Use a square root",
+        "Try: the rewrite of model.py:10, under Advice: 2.00x for the program",
+    ]
+
+
+def test_a_run_that_is_mostly_imports_opens_with_them():
+    run = record(apply("add", 0.1), outside_s=0.9, imports_s=0.9)
+    run.outside = [outside(0.9, 2, "import", source="import scipy")]
+    assert findings(run)[0] == "90% 900 ms is imports; 90% at model.py:2 import scipy"
+    assert "a longer run" in findings(run)[-1]
+
+
+def test_waiting_is_not_blamed_if_it_was_for_a_core_or_for_a_child():
+    def first(**totals):
+        run = record(apply("add", 1.0, function="work"), outside_s=9.0)
+        run.outside = [outside(9.0, 5, waiting_s=9.0)]
+        run.processes = totals.pop("processes", [])
+        vars(run.totals).update(totals)
+        return findings(run)[0]
+
+    assert "main(): waiting" in first(thread_cpu_s=1.0)
+    assert "main(): Python" in first(thread_cpu_s=1.0, queued_s=9.0)
+    assert "work()" in first(thread_cpu_s=1.0, processes=[Process(name="child", role="child")])
+
+
+def two_runs():
+    draw = {"op_class": "Random", "line": 2, "function": "draw"}
+    cpu = record(apply("add", 2.0, function="step"), apply("normal", 9.0, **draw))
+    gpu = record(
+        apply("add", 0.5, device="gpu", function="step"),
+        apply("normal", 9.0, **draw),
+        transfer("HostFromGpu", 3.0, 100, "read", line=6),
+    )
+    cpu.call_tree = [call("main", 11, 0), call("main draw", 9, 9), call("main step", 2, 2)]
+    gpu.call_tree = [call("main", 12.5, 3), call("main draw", 9, 9), call("main step", 0.5, 0.5)]
+    return comparison(cpu, gpu)
+
+
+def test_a_comparison_has_findings_on_both_runs_and_none_on_what_it_does_not_count():
+    found = findings(two_runs().record)
+    assert found[0].startswith("CPU 2.00 s step()")
+    assert found[1].startswith("GPU 3.00 s")
+    assert "transfers; at model.py:6" in found[1]
+    assert found[-1] == "Try: keeping the data of model.py:6 on the device"
+    assert "draw" not in " ".join(found)
+
+
+def test_a_comparisons_tables_mark_what_is_not_counted():
+    text = two_runs().summary()
+    for title, name in ("Class", "Random"), ("Ops", "normal"), ("Call tree", "draw"):
+        (marked,) = (line for line in section(text, title).splitlines() if "not counted" in line)
+        assert name in marked
+    assert "2.00 s 2.00 s 500 ms 500 ms model.py:1 | step" in words(section(text, "Call tree"))
+
+
+def test_an_estimate_has_findings_that_are_labelled_as_one():
+    found = findings(gpuprof.estimate(Profile(simulation())).record)
+    assert found[0].startswith("CPU 7.00 s accelerate() > pull()")
+    assert found[1].startswith("estimate ")
+
+
+@pytest.mark.parametrize("ending", [".txt", ".md", ".html"])
+def test_each_format_has_the_findings_before_its_tables_and_the_tree_after(ending, tmp_path):
+    Profile(simulation()).save(path := tmp_path / f"report{ending}")
+    text = path.read_text()
+    assert text.index("Elemwise; 60% at") < text.index("Class") < text.index("Call tree")
+
+
+def test_the_tree_follows_the_controls():
+    def rows(**controls):
+        return section(Profile(simulation()).summary(**controls), "Call tree").splitlines()[2:]
+
+    assert words(rows()[2]) == "70.0 7.00 s 7.00 s model.py:8 | | pull"
+    assert [row.split()[-1] for row in rows(show="tree", match="matmul")] == ["model.py", "rotate"]
+    assert words(rows(rows=2)[-1]) == "... 2 more functions"
+
+
+def test_the_speedscope_file_has_each_chains_own_time(tmp_path):
+    two_runs().save(path := tmp_path / "a.speedscope.json")
+    data = json.loads(path.read_text())
+    names = [frame["name"] for frame in data["shared"]["frames"]]
+    cpu, gpu = data["profiles"]
+    stacks = [" ".join(names[number] for number in stack) for stack in gpu["samples"]]
+    weights = dict(zip(stacks, gpu["weights"], strict=True))
+    assert weights == {"main": 3, "main draw": 9, "main step": 0.5}
+    assert (cpu["name"], cpu["endValue"], cpu["unit"]) == ("model.py, CPU run", 11, "seconds")
+    with pytest.raises(gpuprof.ProfileFileError, match="no call tree"):
+        Profile(record(apply("add", 1.0))).save(path)
