@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from ..capture import _core
-from ..capture.recorder import paused
+from ..capture.recorder import paused, recorder
 from ..capture.targets import Target
 from ..device import machine_notes
 from ..ops import Op, Recipe
@@ -164,6 +164,8 @@ def _add_variant(
     with _compiling():
         from . import tracing
 
+        _hook_kernel_calls()
+
         def refusing(refusal: _Refusal) -> tuple[_Variant, Any]:
             found = (), ()  # There are no operands, and the key is empty.
             failed = tracing.TracedFunction(lambda *_: found, False, None, refusal.warning)
@@ -271,8 +273,14 @@ def _launch_of(args: tuple[Any, ...], kwargs: object) -> hook_points.Launch:
     return hook_points.Launch(args[1], implementation="numba")
 
 
-_core.add_hook(_run_on_cpu, "", Target("fused", _run_on_cpu, describe=_op_of), _core.SELF_IS_OP)
-_core.add_hook(
-    _run_on_gpu, "", Target("fused", _launch_of, "op", _op_of), _core.ON_DEVICE | _core.SELF_IS_OP
-)
-_core.add_hook(_prepare_for_gpu, "", hook_points.COMPILING, _core.ON_DEVICE | _core.IS_STEP)
+@functools.cache
+def _hook_kernel_calls() -> None:
+    """Make each kernel's call one op of any profile, also of one that is running already."""
+    on_cpu = Target("fused", _run_on_cpu, describe=_op_of)
+    on_gpu = Target("fused", _launch_of, "op", _op_of)
+    with recorder.lock:
+        _core.add_hook(_run_on_cpu, "", on_cpu, _core.SELF_IS_OP)
+        _core.add_hook(_run_on_gpu, "", on_gpu, _core.ON_DEVICE | _core.SELF_IS_OP)
+        _core.add_hook(_prepare_for_gpu, "", hook_points.COMPILING, _core.ON_DEVICE | _core.IS_STEP)
+        if recorder.tallies:
+            recorder.install()

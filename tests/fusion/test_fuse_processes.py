@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import python
+from support import calls, python
+
+import gpuprof
 
 COUNTS_COMPILING = """
     import numpy as np
@@ -34,6 +36,16 @@ def test_importing_and_decorating_import_no_array_library():
         "numba",
         "cupy",
     }.intersection(python("-c", code).stdout.split())
+
+
+def test_a_program_that_imports_fuse_while_it_is_profiled_has_its_first_call_seen(script):
+    path = script("""
+        import numpy as np, gpuprof
+        total, x = gpuprof.fuse(lambda x: (x * x).sum()), np.ones(9)
+        for _ in range(5):
+            total(x)
+    """)
+    assert calls(gpuprof.run(path)) == {"ones": 1, "fused (x * x).sum()": 5}
 
 
 def test_the_cache_survives_a_race_and_damage(script, tmp_path):
