@@ -51,7 +51,7 @@ def _wanted_an_array(error: AttributeError, call: Call) -> bool:
 
     Which of them do differs from one operand to the next, so the failure itself is the test.
     """
-    if type(error.obj) not in (list, tuple, *SCALAR_TYPES):
+    if type(error.obj) not in (list, tuple, str, *SCALAR_TYPES):
         return False
     # A list is rebuilt on its way to the device, so only its type can be recognised.
     is_given = type(error.obj) in map(type, (*call.operands, *call.kwargs.values()))
