@@ -122,12 +122,12 @@ def gpu_cases(cupy: Any, side: int) -> Iterator[Case]:
         yield Case(f"column sums, {dtype}", lambda x: cupy.sum(x * x, axis=0), (x,))
 
 
-def on_gpu(rounds: int) -> dict[str, Any]:
+def on_gpu(rounds: int, output: Path | None) -> dict[str, Any]:
     import cupy
 
     gpu = cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"].decode()
     emulated = "emulat" in gpu.lower()
-    side, rounds = (12, 1) if emulated else (16384, rounds)
+    side, rounds = (12, 1) if emulated else (8192, rounds)
     start, stop = cupy.cuda.Event(), cupy.cuda.Event()
 
     def stream_seconds(call: Callable[[], Any], repeats: int = 1 if emulated else 3) -> float:
@@ -142,10 +142,13 @@ def on_gpu(rounds: int) -> dict[str, Any]:
 
     print(gpu, "(a rehearsal: no time here is a GPU's)" if emulated else "")
     print(f"{f'{side} x {side}':24}{'CuPy':>11}{'cupy.fuse':>11}{'fuse':>11}{'copy':>11}")
-    results = {}
+    results: dict[str, Any] = {}
+    report = {"gpu": gpu, "rehearsal": emulated, "elements": side * side, "cases": results}
     for name, function, arrays, *_ in gpu_cases(cupy, side):
         result = (fused := fuse(function))(*arrays)
-        cupy.testing.assert_allclose(result, function(*arrays), rtol=1e-3)
+        # On the host, comparing arrays of this size would take longer than all the timing.
+        if not cupy.allclose(result, function(*arrays), rtol=1e-3, atol=0):
+            raise SystemExit(f"the fused {name} does not give CuPy's answer")
         half = (sum(array.nbytes for array in arrays) + result.nbytes) // 2
         source, target = cupy.zeros(half, np.uint8), cupy.empty(half, np.uint8)
         calls = {
@@ -161,7 +164,9 @@ def on_gpu(rounds: int) -> dict[str, Any]:
             verdict = "meets" if gain > 1 and share >= SHARE_OF_COPY else "MISSES"
             line += f"  {gain:.2f}x cupy.fuse, {share:.0%} of copy: {verdict}"
         print(line)
-    return {"gpu": gpu, "rehearsal": emulated, "elements": side * side, "cases": results}
+        if output:  # after each case, because ci/gpu may stop this before the last
+            output.write_text(json.dumps(report))
+    return report
 
 
 def _time(seconds: float | None) -> str:
@@ -178,7 +183,7 @@ def main() -> None:
     parser.add_argument("-o", "--output", type=Path, help="also write the figures as JSON")
     options = parser.parse_args()
     rounds = options.rounds or (3 if options.gpu else 15)
-    report = on_gpu(rounds) if options.gpu else on_cpu(rounds, options.small)
+    report = on_gpu(rounds, options.output) if options.gpu else on_cpu(rounds, options.small)
     if options.output:
         options.output.write_text(json.dumps(report))
 

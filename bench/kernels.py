@@ -81,9 +81,9 @@ def main() -> None:
         kernel_s, copy_s = figures["kernel_s"], figures["copy_s"]
         ratio = "-" if emulated else f"{kernel_s / copy_s:.1f}"
         print(f"{name:30}{kernel_s * 1e6:9.0f} us{copy_s * 1e6:9.0f} us{ratio:>13}")
-    if output:
-        report = {"gpu": gpu, "rehearsal": emulated, "elements": side * side, "cases": results}
-        output.write_text(json.dumps(report))
+        if output:  # after each case, because ci/gpu may stop this before the last
+            report = {"gpu": gpu, "rehearsal": emulated, "elements": side * side, "cases": results}
+            output.write_text(json.dumps(report))
 
 
 if __name__ == "__main__":

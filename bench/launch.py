@@ -164,6 +164,8 @@ def main() -> None:
             times = f"{ours_s * 1e6:7.1f} us{raw_kernel_s * 1e6:8.1f} us"
             verdict = "meets" if ratio <= LIMIT else "MISSES"
             print(f"{case.name:36}{times}{ratio:7.2f}x  {verdict} {LIMIT:g}x")
+            if options.output:  # after each case, because ci/gpu may stop this before the last
+                options.output.write_text(json.dumps(report))
     except CannotCompile as error:
         report["not_measured"] = str(error)
         print(f"Not measured: {error}")
