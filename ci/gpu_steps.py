@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 SETUP, ACCURACY, COST = "setup", "accuracy", "cost"
 MISSED_TARGET = 3  # The exit status of a benchmark that ran to its end, and of ci/gpu.
 FUSED_SHARE_OF_COPY = 0.8
+# An op that fails on the device is left to NumPy with one of these reasons, and the run goes on.
+DEVICE_FAILURES = "CUDA failed", "it fails on the device", "it is not available on the device"
 
 Outcome = tuple[str, str]  # A word, in capitals if it is bad, and a remark.
 
@@ -80,6 +82,9 @@ def _review_gpu_run(profile: dict[str, Any]) -> Outcome:
         return "FAILED", "no op ran on the GPU"
     if error := profile.get("device_error"):
         return "FAILED", error
+    for apply in profile["applies"]:
+        if (reason := apply.get("fallback") or "").startswith(DEVICE_FAILURES):
+            return "FAILED", f"{apply['op']} fell back: {reason}"
     return "passed", ""
 
 

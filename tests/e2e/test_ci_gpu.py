@@ -19,6 +19,7 @@ with pytest.MonkeyPatch.context() as patch:
     gpu_steps = importlib.import_module("gpu_steps")
 
 ON_GPU = {"applies": [{"device": "gpu"}]}
+FELL_BACK = {"applies": [{"device": "gpu"}, {"op": "matmul", "fallback": "CUDA failed (cuBLAS)"}]}
 FUSED = {"fuse_s": 1.0, "cupy_fuse_s": 2.0}
 
 
@@ -84,6 +85,7 @@ def test_a_numba_that_fails_the_users_kernels_is_noted_and_other_findings_fail()
         ("review_comparison", {"gpu": None, "no_gpu_reason": "no CuPy"}, "FAILED"),
         ("review_comparison", {"gpu": ON_GPU, "check": {"first_difference": "add"}}, "FAILED"),
         ("review_comparison", {"gpu": {"applies": [{"device": "cpu"}]}, "check": {}}, "FAILED"),
+        ("review_comparison", {"gpu": FELL_BACK, "check": {}}, "FAILED"),
         ("review_comparison", {"gpu": ON_GPU, "check": {}}, "passed"),
         ("review_launches", {"limit": 2, "cases": {"a": {"ratio": 2.1}}}, "MISSED"),
         ("review_launches", {"limit": 2, "cases": {"a": {"ratio": 1.9}}}, "passed"),
@@ -127,6 +129,18 @@ def test_a_step_that_hangs_keeps_what_it_wrote_and_the_next_one_runs(tmp_path, s
     assert zipfile.ZipFile(results / "profiles.zip").namelist() == ["partial.json"]
     assert set(os.listdir(results)) <= set(ci.FILES)
     assert len(ci.FILES) <= 8
+
+
+@pytest.mark.skipif(not hasattr(os, "killpg"), reason="it needs process groups")
+def test_a_step_that_survives_a_bug_of_gpuprofs_fails(tmp_path, script):
+    survives = script("""
+        from gpuprof.util.own_errors import report_own_error
+        report_own_error(KeyError(1), "it goes on")
+    """)
+    (work := tmp_path / "work").mkdir()
+    run = ci.Run(tmp_path, work, is_rehearsal=False)
+    outcome = run.perform(ci.Step("survives", "accuracy", 100, [str(survives)]), 100)
+    assert outcome == ("FAILED", "gpuprof has a bug (KeyError: 1), so it goes on.")
 
 
 def test_without_a_gpu_nothing_passes_and_old_results_are_never_overwritten(tmp_path):
