@@ -32,7 +32,7 @@ from gpuprof.analysis.machine_load import load_of
 REGRESSION = 1.2
 BLAS_THREADS = 2
 POOL = 12  # runs of each version of each program, on each machine
-DRAWS = 30  # comparisons for each program, in each cell of the table
+DRAWS = 20  # comparisons for each program, in each cell of the table
 LONGEST_LOAD_S = 900
 MACHINES = [("quiet", "quiet"), ("loaded", "loaded"), ("quiet", "loaded"), ("loaded", "quiet")]
 
