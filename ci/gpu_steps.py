@@ -136,7 +136,11 @@ _SPEECH = [
     "-m gpuprof report {profiles}/speech.json",
 ]
 _WORKLOADS = "bench/compare_workloads.py {size} {card} --save-in {profiles} -o {figures}"
-_PYTEST = "-m pytest --quiet --tb=short -m 'gpu and not emulator' --require-device {fewer_cases}"
+# A test file that cannot be imported there fails the step, but must not stop the other tests.
+_PYTEST = (
+    "-m pytest --quiet --tb=short -m 'gpu and not emulator' --require-device "
+    "--continue-on-collection-errors {fewer_cases}"
+)
 # These compile hundreds of kernels and time nothing, so several processes may share the device.
 ANSWERS = [
     "tests/offload/test_offload_answers.py",

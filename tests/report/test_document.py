@@ -5,7 +5,6 @@ import html
 import re
 
 import pytest
-from markdown_it import MarkdownIt
 from support.records import apply, comparison, loop, outside, parts, record, transfer, words
 
 import gpuprof
@@ -77,7 +76,10 @@ def as_read(result, form, folder):
         return words(re.sub(r"\x1b\[[\d;]*m", "", text))
     result.save(path := folder / f"report.{form}", show="all")
     text = path.read_text(encoding="utf-8")
-    markup = MarkdownIt("commonmark").enable("table").render(text) if form == "md" else text
+    markup = text
+    if form == "md":
+        parser = pytest.importorskip("markdown_it").MarkdownIt("commonmark").enable("table")
+        markup = parser.render(text)
     markup = re.sub(r"<(script|style)\b.*?</\1>", "", markup, flags=re.DOTALL)
     markup = re.sub(r"</?button[^>]*>", "", markup)  # A link in a sentence adds no space.
     return words(html.unescape(re.sub(r"<[^>]*>", " ", markup))).replace("→", "->")

@@ -75,7 +75,9 @@ def listings(rows: list[ApplyRow], context: Context) -> list[Listing]:
 
 def _read(file: str, places: Sequence[Apply | Line]) -> list[bytes]:
     """Return the file only if it still holds what ran: shading other text would mislead."""
-    if file not in linecache.cache and not os.path.isfile(file):
+    # A saved profile may name any file, and a huge one is not a program's source.
+    is_readable = os.path.isfile(file) and os.path.getsize(file) <= 4 << 20
+    if file not in linecache.cache and not is_readable:
         return []
     linecache.checkcache(file)
     text = [line.rstrip("\r\n").encode(errors="replace") for line in linecache.getlines(file)]
