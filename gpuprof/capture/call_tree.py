@@ -2,12 +2,13 @@
 
 import collections
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from types import FrameType
 from typing import NamedTuple
 
 from ..model.call_tree import Branch, CallPath, Function, as_list
-from . import _core
-from .places import Frame
+from . import _core, user_code
+from .places import Frame, line_of
 
 UNKNOWN_CALLERS = "<callers not recorded>"
 SMALL_CALLS = "<smaller calls>"
@@ -24,6 +25,7 @@ class Stack(NamedTuple):
     functions: Chain
     lines: tuple[int, ...]  # where each of them was
     may_be_cut: bool = False  # There may have been more callers than were looked at.
+    example: "Stack | None" = None  # the whole stack of one call, if this one is cut
 
 
 def stack_of(frames: Sequence[Frame], first_lines: Sequence[int], may_be_cut: bool) -> Stack:
@@ -54,13 +56,33 @@ def _repeated_length(functions: list[Function]) -> int:
     return 0
 
 
-def is_stack_deep() -> bool:
-    """Whether the calling thread has more frames than the C core looks at for an op."""
+def stack_of_op(
+    frames: Sequence[Frame], first_lines: Sequence[int], included: Iterable[str]
+) -> Stack:
+    """Like `stack_of`, for the op that this thread is running, with the frames that the core saw.
+
+    The core tells calls apart only by their nearest frames. If the user's code goes on beyond
+    those, this call's whole stack is kept as an example, since later calls may have other callers.
+    """
+    stack = stack_of(frames, first_lines, may_be_cut=False)
     try:
-        sys._getframe(_core.CALLER_DEPTH)
-    except ValueError:
-        return False
-    return True
+        beyond = sys._getframe(_core.CALLER_DEPTH)
+    except ValueError:  # The stack is not that deep.
+        return stack
+    if not any(_users_frames(beyond, included)):
+        return stack
+    running = list(_users_frames(sys._getframe(), included))
+    starts = [frame.f_code.co_firstlineno for frame in running]
+    whole = stack_of(list(map(line_of, running)), starts, may_be_cut=False)
+    is_cut = whole.functions != stack.functions
+    return stack._replace(may_be_cut=True, example=whole) if is_cut else stack
+
+
+def _users_frames(frame: FrameType | None, included: Iterable[str]) -> Iterator[FrameType]:
+    while frame:
+        if user_code.code_kind(frame.f_code.co_filename, included) == _core.USER_CODE:
+            yield frame
+        frame = frame.f_back
 
 
 class TreeBuilder:
@@ -71,6 +93,7 @@ class TreeBuilder:
         self._entering_functions = {(file, name) for file, name, _ in self._entries}
         self._whole: dict[Chain, float] = collections.defaultdict(float)
         self._cut: dict[Chain, float] = collections.defaultdict(float)
+        self._examples: set[Chain] = set()
         self._bare: list[tuple[Sequence[Frame], float]] = []
 
     def add(self, stack: Stack, seconds: float) -> None:
@@ -79,6 +102,8 @@ class TreeBuilder:
         is_cut = stack.may_be_cut and not reaches_the_entry
         start = min(self._frames_around(stack), len(stack.functions) - 1)
         (self._cut if is_cut else self._whole)[stack.functions[start:]] += seconds
+        if is_cut and stack.example:
+            self._examples.add(stack.example.functions[self._frames_around(stack.example) :])
 
     def add_outside(self, stack: Stack, seconds: float, is_waiting: bool) -> None:
         """A forked worker that waits for a task still has its parent's frames, and is in none."""
@@ -127,7 +152,7 @@ class TreeBuilder:
         below the callers that those have in common, and says that the rest are unknown.
         """
         ways: dict[Function, set[Chain]] = {function: set() for function in functions}
-        for chain in self._whole:
+        for chain in [*self._whole, *self._examples]:
             for function in functions.intersection(chain):
                 ways[function].add(chain[: chain.index(function)])
         return {function: _common_callers(function, found) for function, found in ways.items()}

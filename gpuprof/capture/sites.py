@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from ..model import MemorySample
 from ..ops import BASIC_INDEXING, Op
 from . import _core, history, samples, user_code
-from .call_tree import Stack, is_stack_deep, stack_of
+from .call_tree import Stack, stack_of, stack_of_op
 from .places import Frame, Positions, public_name
 from .targets import Target
 
@@ -116,7 +116,7 @@ class SiteDirectory:
             library_call = public_name(module, library.f_code.co_qualname)
         distinct = tuple(dict.fromkeys(callers))  # recursion repeats them
         first_lines = [code.co_firstlineno for code, _ in positions]
-        stack = stack_of([frame, *callers], first_lines, is_stack_deep())
+        stack = stack_of_op([frame, *callers], first_lines, self.included)
         site = Site(
             op, *frame, library_call, callers=distinct, region=_regions[region], stack=stack
         )

@@ -98,6 +98,13 @@ def test_recursion_is_folded_and_a_shared_wrapper_is_not():
     assert not paths(profile) & {("descend", "descend"), ("even", "odd", "even", "odd")}
 
 
+def test_an_op_below_deep_recursion_keeps_its_outer_callers():
+    with gpuprof.profile() as profile:
+        descend(100)
+    (entry,) = (each for each in profile.call_tree if each.path[-1] == "descend")
+    assert entry.path == ("test_an_op_below_deep_recursion_keeps_its_outer_callers", "descend")
+
+
 def test_a_decorated_function_is_the_root():
     profiled = gpuprof.profile(left)
     profiled()

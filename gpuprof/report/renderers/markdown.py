@@ -30,7 +30,8 @@ def _blocks(section: Section) -> Iterator[str]:
         yield f"### {_escaped(section.heading.text)}"
     for are_lines, parts in itertools.groupby(section.parts, _is_a_line):
         texts = map(_part, parts)
-        yield from ["  \n".join(texts)] if are_lines else texts
+        line_break = "\n" if isinstance(section.parts[0], Finding) else "  \n"
+        yield from [line_break.join(texts)] if are_lines else texts
 
 
 def _is_a_line(part: SectionPart) -> bool:

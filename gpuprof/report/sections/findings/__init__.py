@@ -32,10 +32,18 @@ def find(context: Context) -> list[Finding]:
         chosen = _choose(places.find(last), causes.find(last), room)
     else:
         baseline = places.find(scopes[0])[:1]
-        chosen = baseline + _choose(places.find(last), causes.find(last), _ROOM - len(baseline))
+        later = _choose(places.find(last), causes.find(last), _ROOM - len(baseline))
+        chosen = baseline + [_without_repeating(each, baseline) for each in later]
     if not chosen:
         return []
     return [*(each.finding for each in chosen), Finding(f"Try: {remedies.best(scopes)}")]
+
+
+def _without_repeating(candidate: Candidate, earlier: list[Candidate]) -> Candidate:
+    if all(each.finding.text != candidate.finding.text for each in earlier):
+        return candidate
+    finding = candidate.finding._replace(text="at that same place", source="")
+    return candidate._replace(finding=finding)
 
 
 def _scopes(context: Context) -> list[Scope]:

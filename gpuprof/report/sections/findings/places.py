@@ -8,6 +8,8 @@ from .scope import Candidate, Scope
 
 _NAME_ROOM = 30  # characters for a function and its callers
 _NEARLY_ALL, _MOST = 0.9, 0.6
+# Above this ratio of a function's total to its own time, a finding says which it means.
+_LARGE_CALLEES = 1.3
 _KIND_NAMES = {"Transfer": "transfers", "Wait": "waiting for the GPU", "View": "indexing"}
 
 
@@ -62,15 +64,16 @@ def _line(scope: Scope, line: Hotspot) -> Candidate:
 
 def _name(scope: Scope, function: Hotspot) -> str:
     name = function.function[1]
-    paths = hotspots.main_paths(scope.record.call_tree, function.function) or [(name,)]
+    tree = scope.record.call_tree or scope.context.runs.records[0].call_tree  # for an estimate
+    paths = hotspots.main_paths(tree, function.function) or [(name,)]
     callers = list(dict.fromkeys(path[-2] for path in paths if len(path) > 1))
     if len(callers) > 1:
-        named = " and ".join(map(function_names.in_a_sentence, callers))
-        whose = named if len(callers) == 2 and len(named) < _NAME_ROOM else "several callers"
-        return f"{function_names.in_a_sentence(name)} from {whose}"
+        first, second, *others = map(function_names.in_a_sentence, callers)
+        rest = "others" if others or len(first + second) > _NAME_ROOM else second
+        return f"{function_names.in_a_sentence(name)} from {first} and {rest}"
     shared = paths[0] if len(paths) == 1 else (*callers, name)
-    entries = (each for each in scope.record.call_tree if each.path in paths)
-    has_large_callees = any(scope.holds(each.time_s - each.own_s, MATTERS) for each in entries)
+    entries = (each for each in tree if each.path in paths)
+    has_large_callees = any(each.time_s > _LARGE_CALLEES * each.own_s for each in entries)
     return function_names.chain(shared, _NAME_ROOM) + (" itself" if has_large_callees else "")
 
 
