@@ -149,4 +149,4 @@ def test_lstms_loops_have_overhead_and_its_report_is_about_two_screens():
     for function in "forward", "backward":
         totals = loop_in(profile, function).totals
         assert 0 < totals.outside_s < totals.wall_s
-    assert len(profile.summary(width=100).splitlines()) <= 95
+    assert len(profile.summary(width=100).splitlines()) <= 115

@@ -1,9 +1,11 @@
 """The findings weigh the whole run, and every format opens with them."""
 
 import json
+import re
 
 import pytest
-from support.records import apply, comparison, outside, record, section, transfer, words
+from support import WORKLOADS
+from support.records import apply, comparison, outside, parts, record, section, transfer, words
 
 import gpuprof
 from gpuprof import Advice, CallPath, Profile
@@ -121,6 +123,16 @@ def test_waiting_is_not_blamed_if_it_was_for_a_core_or_for_a_child():
     assert "work()" in first(thread_cpu_s=1.0, processes=[Process(name="child", role="child")])
 
 
+def test_work_beside_the_profiling_thread_is_marked():
+    run = record(theirs := apply("sin", 3.0, function="work"), apply("add", 1.0, line=2))
+    run.totals.wall_s = run.totals.ops_s = 1.0
+    assert findings(run)[0].startswith("300% 3.00 s work(), in parallel")
+    assert "Ops (with ops in other threads" in Profile(run).summary()
+    run.processes = [Process(name="child", role="child", parts=parts(theirs))]
+    rows = section(Profile(run).summary(), "Ops\n").splitlines()[2:]
+    assert ["(in child processes)" in row for row in rows] == [True, False]
+
+
 def two_runs():
     draw = {"op_class": "Random", "line": 2, "function": "draw"}
     cpu = record(apply("add", 2.0, function="step"), apply("normal", 9.0, **draw))
@@ -184,3 +196,11 @@ def test_the_speedscope_file_has_each_chains_own_time(tmp_path):
     assert (cpu["name"], cpu["endValue"], cpu["unit"]) == ("model.py, CPU run", 11, "seconds")
     with pytest.raises(gpuprof.ProfileFileError, match="no call tree"):
         Profile(record(apply("add", 1.0))).save(path)
+
+
+@pytest.mark.parametrize("name", ["lstm.py", "row_scan.py", "sum_of_add.py"])
+def test_a_workloads_first_ten_lines_say_where_the_time_goes_and_what_to_try(name):
+    text = gpuprof.run(WORKLOADS / name, ["--size", "small"]).summary(width=100)
+    first = "\n".join(text.splitlines()[:10])
+    assert re.search(rf"^ +\d+% .* at {name}:\d+", first, re.MULTILINE)
+    assert "\n Try: " in first

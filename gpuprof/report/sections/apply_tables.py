@@ -1,11 +1,14 @@
 """The Class, Ops and Apply tables, of one run or of two side by side."""
 
+import collections
+
 from ...analysis import comparison, tables
 from ...model import Apply
 from ...model.estimate import EstimatedApply
+from ...model.processes import children
 from .. import apply_details, units
 from ..context import Context
-from ..document import Alarming, Kind, Row, Section, Table, tabled
+from ..document import Alarming, Heading, Kind, Row, Section, Table, tabled
 from ..rows import RowData, build_rows
 from ..runs import Runs
 
@@ -37,6 +40,7 @@ def _table(context: Context, runs: Runs, title: str, by: str, inside: str) -> Se
         per_device=is_one_run and not has_places,
     )
     whole_s, so_far_s, rows = context.runs.whole_s(context.runs.records[0]), 0.0, []
+    childrens_calls = _childrens_calls(runs)
     for data in shown:
         mark = _floor_mark(context, data) if has_places else ""
         size = units.size(data.bytes) if sort == "bytes" else ""
@@ -65,8 +69,11 @@ def _table(context: Context, runs: Runs, title: str, by: str, inside: str) -> Se
                 "on": "" if has_places else devices,
             }
         named = _named(context, runs, data, by)
-        if by != "apply" and (mark := _uncounted_mark(context, data)):
-            named = named._replace(source="  ".join(filter(None, [named.source, mark])))
+        if note := _uncounted_mark(context, data, by, childrens_calls):
+            if by == "apply":
+                named = named._replace(details=[*named.details, note])
+            else:
+                named = named._replace(source=f"{named.source}  ({note})".lstrip())
         rows.append(named._replace(cells=cells | named.cells))
     if is_one_run:
         total = units.share_and_time(rest_s[0], whole_s)
@@ -75,15 +82,32 @@ def _table(context: Context, runs: Runs, title: str, by: str, inside: str) -> Se
     words = [title, f"by {by}" if by == options.by else "", f"in {inside}" if inside else ""]
     more = units.more(left_out, "Apply" if by == "apply" else by, total)
     kind: Kind = "detail" if inside else "ranking"
-    return tabled(", ".join(filter(None, words)), Table(by, rows), more, kind)
+    has_threads = not inside and is_one_run and tables.other_threads_s(runs.records[0])
+    remark = " (with ops in other threads, which the header does not count)" if has_threads else ""
+    return tabled(Heading(", ".join(filter(None, words)), remark), Table(by, rows), more, kind)
 
 
-def _uncounted_mark(context: Context, data: RowData[Apply]) -> str:
+def _childrens_calls(runs: Runs) -> list[collections.Counter[int]]:
+    """For each run, count the calls that child processes made, by the id of their Apply."""
+    counts: list[collections.Counter[int]] = [collections.Counter() for _ in runs.records]
+    for count, record in zip(counts, runs.records, strict=True):
+        for child in children(record):
+            count.update({part.id: part.calls for part in child.parts})
+    return counts
+
+
+def _uncounted_mark(
+    context: Context, data: RowData[Apply], by: str, childrens_calls: list[collections.Counter[int]]
+) -> str:
     """Mark a row that holds time which the totals at the top of the report leave out."""
-    members = [apply for side in data.sides for apply in side]
-    if len(context.runs.records) == 1 or not any(map(comparison.is_random, members)):
+    sides = zip(data.sides, childrens_calls, strict=True)
+    if theirs := sum(calls[apply.id] for side, calls in sides for apply in side):
+        return "in child processes" if theirs >= sum(data.calls) else "partly in child processes"
+    are_random = [comparison.is_random(apply) for side in data.sides for apply in side]
+    # A single Apply's row says so among its remarks.
+    if len(context.runs.records) == 1 or by == "apply" or not any(are_random):
         return ""
-    return "(not counted)" if all(map(comparison.is_random, members)) else "(partly not counted)"
+    return "not counted" if all(are_random) else "partly not counted"
 
 
 def _floor_mark(context: Context, data: RowData[Apply]) -> str:

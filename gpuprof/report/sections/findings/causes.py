@@ -31,7 +31,7 @@ def find(scope: Scope) -> list[Candidate]:
 
 def fault_and_remedy(tip: Advice) -> tuple[str, str]:
     """A tip's first sentence says what is wrong, and its second, if any, what to do."""
-    fault, *rest = re.split(r"(?<=\.) (?=[A-Z])", tip.text)
+    fault, *rest = tip.text.split(". ")
     return fault.removesuffix("."), rest[0] if rest else ""
 
 

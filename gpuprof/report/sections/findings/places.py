@@ -52,7 +52,8 @@ def _function(scope: Scope, function: Hotspot, lines: list[Hotspot]) -> Candidat
     at = f"at {scope.context.where(top.place)}"
     if top.time_s < _NEARLY_ALL * function.time_s:
         at = f"{scope.amount(top.time_s)} {at}"
-    text = f"{_name(scope, function)}: {_kind(function)}; {at}"
+    manner = ", in parallel" if function.time_s > 1.01 * scope.whole_s else ""
+    text = f"{_name(scope, function)}{manner}: {_kind(function)}; {at}"
     return scope.candidate(function.time_s, text, top.source)
 
 

@@ -10,6 +10,7 @@ from . import causes
 from .scope import Scope
 
 _HEAVY_ARITHMETIC = ("MatMul", "Linalg", "FFT")
+_ROOM = 80  # characters for a remedy beside its place
 _FEW_ELEMENTS, _MANY_CALLS = 256, 10_000
 
 
@@ -37,7 +38,9 @@ def _from_advice(scope: Scope, advice: Advice) -> str:
         )
         return f"the rewrite of {place}, under Advice{gain}"
     if remedy := causes.fault_and_remedy(advice)[1]:
-        return f"at {place}, {remedy[0].lower()}{remedy[1:].removesuffix('.')}"
+        remedy = remedy[0].lower() + remedy[1:].removesuffix(".")
+        # A long remedy loses its reason, and its place, which the finding above it has given.
+        return f"at {place}, {remedy}" if len(remedy) < _ROOM else remedy.partition(" so that ")[0]
     return f"the tip on {place}, under Tips"
 
 
@@ -76,7 +79,8 @@ def _for_the_host(scope: Scope) -> str:
         return f"whole-array ops, or numba.njit, for {loops}"
     if record.environment.gpu:
         return "--show rates, which sets each op beside the best that the device can do"
-    if causes.page_faults_s(scope):
+    is_remade = sum(apply.created_bytes for apply in record.applies) > 2 * totals.peak_host_bytes
+    if is_remade and causes.page_faults_s(scope):
         return "reusing arrays between steps, with out= and in-place operators"
     is_script = record.name.endswith(".py") and " + " not in record.name
     is_heavy = 2 * sum(scope.kinds.get(each, 0.0) for each in _HEAVY_ARITHMETIC) > placed_s
