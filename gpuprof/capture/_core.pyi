@@ -87,6 +87,9 @@ class SiteCounter(NamedTuple):
     fresh_bytes: int
     system_s: float
     free_s: float
+    double_calls: int
+    double_s: float
+    widening: tuple[tuple[Shape, ...], str | None, int] | None
 
 # A site's number; or the file, line and function that allocated outside any op; or None if unknown.
 Allocator = int | tuple[str, int, str] | None

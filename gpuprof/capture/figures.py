@@ -10,11 +10,14 @@ from ..ops.work import Shape, Sizes
 from . import _core
 
 Shapes = tuple[Shape, ...]
+# The first call that read single precision and returned double: its arrays, and the kind and the
+# position of its NumPy scalar. `model.Widening` explains them.
+WideningCall = tuple[Shapes, str | None, int]
 
 
 @dataclass(slots=True)
 class Figures:
-    """Sums over a site's calls. The C core gives the fields before `kernel_s`."""
+    """Sums over a site's calls. The C core gives the fields up to `widening`."""
 
     number: int  # the site's, or in a tally the id of its Apply
     calls: int = 0
@@ -39,6 +42,13 @@ class Figures:
     fresh_bytes: int = 0
     system_s: float = 0.0
     free_s: float = 0.0
+    double_calls: int = 0  # those that read or returned an array in double precision
+    double_s: float = 0.0  # their time, or 0 if calls are not timed one by one
+    widening: WideningCall | None = None
+    compiles: int = 0
+    fft_plans: int = 0
+    fft_plans_s: float = 0.0
+    compiling_calls: int = 0  # those that compiled a kernel or made a plan
     kernel_s: float = 0.0
     kernel_calls: int = 0
     wait_s: float = 0.0
@@ -72,6 +82,9 @@ class Figures:
             fresh_bytes=counter.fresh_bytes,
             system_s=counter.system_s,
             free_s=counter.free_s,
+            double_calls=counter.double_calls,
+            double_s=counter.double_s,
+            widening=counter.widening,
         )
 
     def copy_as(self, number: int) -> "Figures":
@@ -99,6 +112,12 @@ class Figures:
         elif nbytes > _bytes_in(self.largest or first):
             self.largest = shapes
 
+    def partly_double_s(self) -> float | None:
+        """Return the time in double precision, or None if all calls or none were in it."""
+        if self.double_calls in (0, self.calls):
+            return None
+        return self.double_s or self.seconds * self.double_calls / self.calls
+
     def add(self, later: "Figures") -> None:
         """Add everything but the producers, whose numbers may be another recording's."""
         for shapes in later.inputs or later.outputs, later.smallest, later.largest:
@@ -113,6 +132,13 @@ class Figures:
         self.seconds += later.seconds
         self.launch_s += later.launch_s
         self.compile_s += later.compile_s
+        self.compiles += later.compiles
+        self.fft_plans += later.fft_plans
+        self.fft_plans_s += later.fft_plans_s
+        self.compiling_calls += later.compiling_calls
+        self.double_calls += later.double_calls
+        self.double_s += later.double_s
+        self.widening = self.widening or later.widening
         self.nbytes += later.nbytes
         self.created_bytes += later.created_bytes
         self.page_faults += later.page_faults

@@ -23,6 +23,7 @@ from ..model import (
     ProfileRecord,
     Region,
     Totals,
+    Widening,
     spread,
 )
 from ..model.call_tree import CallPath
@@ -231,7 +232,8 @@ class Tally:
         for site, part in self._parts.items():
             finder.add_op(site, part)
         for spot, seconds in self._spots.items():
-            finder.add_outside(spot.frames, scale * seconds)
+            if spot.kind != "import":
+                finder.add_outside(spot.frames, scale * seconds)
         applies = [self._apply(total) for total in self._sums.values()]
         holders = self._holders()
         return ProfileRecord(
@@ -325,6 +327,10 @@ class Tally:
         first = row.inputs or row.outputs
         producers = (self._sums.get(key) for key in total.producers)
         steady_calls = 0 if row.shapes_vary else row.calls
+        flops = work.flops(site.op, row.sizes, row.inputs, row.outputs, steady_calls)
+        traffic_bytes = work.traffic_bytes(site.op, row.sizes, row.nbytes, row.created_bytes)
+        if site.device == "gpu" and site.cause:  # It is untimed, so any rate would be false.
+            flops, traffic_bytes = None, 0
         return Apply(
             id=row.number,
             op=site.op.name,
@@ -347,6 +353,10 @@ class Tally:
             kernel_calls=row.kernel_calls,
             wait_s=row.wait_s,
             compile_s=row.compile_s,
+            compiles=row.compiles,
+            fft_plans=row.fft_plans,
+            fft_plans_s=row.fft_plans_s,
+            compiling_calls=row.compiling_calls,
             cold_s=row.cold_s,
             fallback=total.fallback,
             implementation=_implementation(site),
@@ -363,14 +373,16 @@ class Tally:
             min_s=row.min_s if row.samples else None,
             median_s=spread.median(row.samples),
             max_s=row.max_s if row.samples else None,
-            flops=work.flops(site.op, row.sizes, row.inputs, row.outputs, steady_calls),
-            traffic_bytes=work.traffic_bytes(site.op, row.sizes, row.nbytes, row.created_bytes),
+            flops=flops,
+            traffic_bytes=traffic_bytes,
             created_bytes=row.created_bytes,
             storage=_storage(site, row),
             page_faults=row.page_faults,
             fresh_bytes=row.fresh_bytes,
             system_s=row.system_s,
             free_s=row.free_s,
+            double_s=row.partly_double_s(),
+            widening=row.widening and Widening(_operands(row.widening[0]), *row.widening[1:]),
         )
 
 

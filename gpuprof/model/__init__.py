@@ -1,9 +1,14 @@
 """Profiles as plain data: the records, how they add up, and their saved form."""
 
 from .records import (
+    BESIDE_A_CAPTURE,
+    BETWEEN_DEVICES,
+    CAPTURED,
+    DOUBLE_DTYPES,
     FOR_A_FALLBACK,
     FROM_DEVICE,
     RANDOM_NUMBERS,
+    SINGLE_DTYPES,
     TO_DEVICE,
     Activity,
     Apply,
@@ -25,13 +30,19 @@ from .records import (
     ProfileRecord,
     Region,
     Totals,
+    Widening,
     after_fallback,
 )
 
 __all__ = [
+    "BESIDE_A_CAPTURE",
+    "BETWEEN_DEVICES",
+    "CAPTURED",
+    "DOUBLE_DTYPES",
     "FOR_A_FALLBACK",
     "FROM_DEVICE",
     "RANDOM_NUMBERS",
+    "SINGLE_DTYPES",
     "TO_DEVICE",
     "Activity",
     "Apply",
@@ -53,5 +64,6 @@ __all__ = [
     "ProfileRecord",
     "Region",
     "Totals",
+    "Widening",
     "after_fallback",
 ]

@@ -37,6 +37,7 @@ class ApplySum:
             self._by_key[key] = total
             return total
         kernel_s = total.least_kernel_s + part.least_kernel_s
+        double_s = total.time_in_double_s + part.time_in_double_s
         _add_spread(total, part)
         _add_shapes(total, part)
         total.flops = (
@@ -53,6 +54,13 @@ class ApplySum:
         total.bytes += part.bytes
         total.wait_s += part.wait_s
         total.compile_s += part.compile_s
+        total.compiles += part.compiles
+        total.fft_plans += part.fft_plans
+        total.fft_plans_s += part.fft_plans_s
+        total.compiling_calls += part.compiling_calls
+        total.widening = total.widening or part.widening
+        if double_s != total.time_in_double_s:
+            total.double_s = double_s
         total.cold_s += part.cold_s
         if part.launch_s is not None:
             total.launch_s = (total.launch_s or 0.0) + part.launch_s

@@ -17,8 +17,13 @@ Signed = Annotated[int, "signed"]  # Every other number in a record is zero or m
 
 TO_DEVICE = "GpuFromHost"
 FROM_DEVICE = "HostFromGpu"
+BETWEEN_DEVICES = "GpuFromGpu"
 RANDOM_NUMBERS = "random numbers"  # the cause of an upload that a comparison leaves out
 FOR_A_FALLBACK = "for a fallback"  # the cause of a download
+# The causes of rows whose device work is not timed. Their time is only the host's.
+CAPTURED, BESIDE_A_CAPTURE = "captured into a graph", "during a graph capture"
+SINGLE_DTYPES = frozenset({"float16", "float32", "complex64"})
+DOUBLE_DTYPES = frozenset({"float64", "complex128"})
 
 
 def after_fallback(op: str, file: str, line: int) -> str:
@@ -31,6 +36,17 @@ class Operand:
     dtype: str
     shape: tuple[int, ...]
     strides: tuple[Signed, ...] | None = field(default=None, compare=False)  # in bytes
+
+
+@dataclass(frozen=True)
+class Widening:
+    """An Apply's first call that read single precision and returned double."""
+
+    inputs: tuple[Operand, ...]
+    scalar: str | None = (
+        None  # "float64", "complex128" or "integer", if it took such a NumPy scalar
+    )
+    scalar_argument: int = 0  # that scalar's position, counting from 0
 
 
 @dataclass(kw_only=True, slots=True)  # With this many fields, slots save much memory.
@@ -53,10 +69,14 @@ class Apply:
     kernel_calls: int = 0  # the calls timed so; in the others, the time after the launch counts
     wait_s: float = 0.0  # Except in a Wait row, time_s includes neither this nor compile_s.
     compile_s: float = 0.0
+    compiles: int = 0  # kernels that it compiled, or loaded from the cache on disk
+    fft_plans: int = 0  # plans that it made
+    fft_plans_s: float = 0.0  # the part of compile_s that those took
+    compiling_calls: int = 0  # the calls that compiled a kernel or made a plan
     cold_s: float = 0.0  # the part of time_s in first calls, which may hold a library's start-up
     implementation: Literal["numpy", "cupy", "numba"] | None = None
     fallback: str | None = None  # why a GPU run left it to NumPy
-    cause: str | None = None  # why a transfer was needed
+    cause: str | None = None  # why a transfer was needed, or why a GPU op is untimed
     memory: Literal["pinned", "pageable"] | None = None  # a transfer's, on the host
     gpu: int | None = None  # the device's index, in watched code
     column: int | None = None
@@ -83,6 +103,8 @@ class Apply:
     fresh_bytes: int = 0  # the memory that those faults brought in
     system_s: float = 0.0  # the kernel's CPU time in the calls that had faults
     free_s: float = 0.0  # the part of time_s in which its large results were freed, later on
+    double_s: float | None = None  # the time of its calls in double precision, if only some were
+    widening: Widening | None = None
 
     @property
     def position(self) -> tuple[Any, ...]:
@@ -98,6 +120,19 @@ class Apply:
         return *self.site, self.device, self.cause, self.memory, self.gpu, self.implementation
 
     @property
+    def is_untimed(self) -> bool:
+        """Whether a graph capture kept its device work from being timed."""
+        return self.cause in (CAPTURED, BESIDE_A_CAPTURE)
+
+    @property
+    def time_in_double_s(self) -> float:
+        """The time of the calls that read or returned an array in double precision."""
+        if self.double_s is not None:
+            return self.double_s
+        is_double = any(each.dtype in DOUBLE_DTYPES for each in (*self.inputs, *self.outputs))
+        return self.time_s if is_double else 0.0
+
+    @property
     def least_kernel_s(self) -> float:
         """The kernel's time if it was measured, or else the op's time less its launch."""
         return (
@@ -110,6 +145,8 @@ class Apply:
 
         It is "library" if the op waits inside a library, where launch and kernel cannot be split.
         """
+        if self.is_untimed or not (self.time_s or self.wait_s):
+            return None
         if self.waits_in_library:
             return "wait" if self.wait_s > self.time_s else "library"
         if self.device != "gpu" or self.launch_s is None:

@@ -1,6 +1,7 @@
 """The words that describe one Apply: its shapes, its rate, and where its time went."""
 
 from ..analysis import rates, tables
+from ..analysis.precision import Promotion
 from ..model import Apply, Operand
 from . import units
 from .document import Alarming
@@ -25,6 +26,8 @@ def details(apply: Apply) -> list[str]:
         ]
     if apply.op_class == "Wait":
         return []
+    if apply.is_untimed:
+        return [operands(apply), device, f"untimed: {apply.cause}", "only the host's time is shown"]
     shapes = operands(apply)
     if apply.outputs and apply.inputs and apply.op_class in ("View", "Gather"):
         shapes += f" {result(apply)}"
@@ -61,6 +64,15 @@ def operands(apply: Apply, in_full: bool = False) -> str:
     return (arrow + " ".join(shapes) + varying).strip()
 
 
+def widened_operands(promotion: Promotion) -> str:
+    """Describe the inputs of the call that first turned single precision into double."""
+    widening = promotion.apply.widening
+    if widening is None:
+        return operands(promotion.apply)
+    arrays = " ".join(map(units.operand, widening.inputs))
+    return f"{arrays} and a NumPy {promotion.scalar} scalar" if promotion.scalar else arrays
+
+
 def result(apply: Apply, in_full: bool = False) -> str:
     """Describe the first output of the first call or, in full, all of its outputs."""
     outputs = apply.outputs if in_full else apply.outputs[:1]
@@ -79,6 +91,8 @@ def device_details(apply: Apply) -> list[str]:
     """Say how many bytes a GPU op returns, and where its time goes over all calls."""
     if apply.device != "gpu" or apply.op_class == "Wait" or apply.launch_s is None:
         return []
+    if apply.bound is None:
+        return _wait_and_compile(apply)
     is_cold = apply.cold_s > _COLD_SHARE * apply.time_s
     made = apply.bytes // max(apply.calls, 1) if apply.op_class != "View" else 0
     return [
@@ -100,10 +114,19 @@ def _launch_and_kernel(apply: Apply) -> str:
     launch = f"launch {units.seconds(apply.launch_s or 0)}"
     if apply.kernel_s:
         return f"{apply.bound}-bound: kernel {units.seconds(apply.kernel_s)}, {launch}"
+    if apply.bound == "kernel":  # No call was held, so the time after the launch is all there is.
+        return f"kernel-bound: kernel at least {units.seconds(apply.least_kernel_s)}, {launch}"
     return f"{apply.bound}-bound: {launch}"
 
 
 def _wait_and_compile(apply: Apply) -> list[str]:
     """These two are not part of the row's time. Each is named if it is over 5% of that time."""
-    parts = {"wait": apply.wait_s, "compile": apply.compile_s}
-    return [f"+ {name} {units.seconds(s)}" for name, s in parts.items() if s > apply.time_s / 20]
+    phrases = []
+    if apply.wait_s > apply.time_s / 20:
+        phrases.append(f"+ wait {units.seconds(apply.wait_s)}")
+    if apply.compile_s > apply.time_s / 20:
+        counts = {"compile": apply.compiles, "FFT plan": apply.fft_plans}
+        made = ", ".join(units.count(count, noun) for noun, count in counts.items() if count)
+        phrase = f"+ compile {units.seconds(apply.compile_s)}"
+        phrases.append(f"{phrase} ({made})" if made else phrase)
+    return phrases

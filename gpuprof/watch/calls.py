@@ -17,7 +17,7 @@ from ..device import events
 from ..device.events import Span
 from ..device.timer import TimedOp
 from ..ops import work
-from . import memory
+from . import memory, precision
 from .hook_points import Launch
 from .rows import Row, arrays_in, shapes_of
 from .state import WatchState, is_first_of_its_size
@@ -42,6 +42,8 @@ class Call:
         self.row: Row
         self.transfer: Row | None = None  # the row of the last copy that it made
         self.arguments: Sequence[Any] = ()  # Unlike `arrays`, these include the outputs.
+        self.has_compiled = False  # It has compiled a kernel or made an FFT plan.
+        self._is_double = False
         self._has_nvtx_range = False
         self._lock: Any = None
         self._host_s = self._resumed = 0.0
@@ -109,6 +111,8 @@ class Call:
     def _book_host_time(self, row: Row, account: int) -> None:
         row.figures.seconds += self._host_s
         row.figures.launch_s += self._host_s
+        if self._is_double:
+            row.figures.double_s += self._host_s
         _core.charge(account, self._host_s)
 
     def _count(self, result: Any) -> None:
@@ -126,6 +130,7 @@ class Call:
         elements = sum([array.size for array in results])
         figures.sizes = figures.sizes.plus(work.sizes_of(self.arrays, elements))
         figures.calls += 1
+        self._is_double = precision.note_call(figures, self.launch, self.shapes, results)
         if result is None:  # it works in place
             results = self.arrays if self.launch.may_write_operands else self.arrays[:1]
         self.state.rows.link(self.row, self.arrays, results)
@@ -158,6 +163,29 @@ class SimulatedCall(Call):
         super()._finish(now, result)
         self.row.figures.launch_s -= self._host_s
         self.row.figures.kernel_s += self._host_s
+
+
+class CapturedCall(Call):
+    """An op during a graph capture. An event or a wait would ruin that, so it is not timed.
+
+    Its row holds only the time that the host took over it.
+    """
+
+    def __init__(
+        self, state: WatchState, number: int, launch: Launch, arrays: list[Any], cause: str
+    ) -> None:
+        super().__init__(state, number, launch, arrays)
+        self._cause = cause
+
+    def _gpu_row(self) -> Row:
+        implementation = self.launch.implementation
+        return self.state.rows.row(
+            self.number, "gpu", self.gpu, implementation=implementation, cause=self._cause
+        )
+
+    def _finish(self, now: float, result: Any) -> None:
+        super()._finish(now, result)
+        self.row.figures.kernel_calls = 0
 
 
 class TransferCall(Call):
@@ -196,8 +224,9 @@ class TransferCall(Call):
         # Staging and allocating are part of what the copy costs, and it is not a row of its own.
         self._book_host_time(self.transfer, _core.TRANSFERS)
         own, moved = self.row.figures, self.transfer.figures
-        moved.wait_s, own.wait_s = moved.wait_s + own.wait_s, 0.0
-        moved.compile_s, own.compile_s = moved.compile_s + own.compile_s, 0.0
+        for name in "wait_s", "compile_s", "compiles", "compiling_calls":
+            setattr(moved, name, getattr(moved, name) + getattr(own, name))
+            setattr(own, name, 0)
         written = self.arrays[:1] if self.op.name == "set" else arrays_in([result])
         self.state.rows.link(self.transfer, self.arrays, written)
 
@@ -256,6 +285,8 @@ class DeviceCall(Call):
             _core.charge(_core.OPS, timed.launch_s)
             return
         figures.seconds += timed.time_s
+        if self._is_double:
+            figures.double_s += timed.time_s
         figures.kernel_s += timed.kernel_s
         figures.kernel_calls += timed.was_held
         if timed.is_cold:

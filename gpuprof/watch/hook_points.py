@@ -28,6 +28,7 @@ class Launch(NamedTuple):
     may_write_operands: bool = False
     has_unseen_copies: bool = False
     implementation: str = "cupy"
+    is_method: bool = False  # The first operand is the array whose method was called.
 
 
 class Copy(NamedTuple):
@@ -38,6 +39,7 @@ class Copy(NamedTuple):
     source: int
     nbytes: int
     stream: int | None  # None: the synchronous form
+    gpus: tuple[int, int] | None = None  # the source and the destination, if it is between two
 
 
 class Group(NamedTuple):
@@ -62,6 +64,7 @@ def _step(kind: str, read: Callable[..., Any] = lambda *_, **__: None) -> Target
     return _fixed(Op("synchronize", "Wait") if kind == "wait" else Op(kind, "Other"), kind, read)
 
 
+IMPORTING = _step("import")
 COMPILING = _step("compile")
 
 # ---- CuPy's ops ----
@@ -69,6 +72,10 @@ COMPILING = _step("compile")
 
 def _operands(args: Arguments, kwargs: Keywords) -> Launch:
     return Launch((*args, *(value for name, value in kwargs.items() if name != "out")))
+
+
+def _array_method_operands(args: Arguments, kwargs: Keywords) -> Launch:
+    return Launch(_operands(args, kwargs).operands, is_method=True)
 
 
 def _stream_of(stream: Any) -> int | None:
@@ -162,7 +169,7 @@ def _array(cupy: Any) -> Iterator[HookPoint]:
         is_method = callable(member) and not name.startswith("_") and name not in _NOT_OPS
         if is_method or name in _SPECIAL_METHODS or name in ("T", "mT", "real", "imag"):
             op = describe(_SPECIAL_METHODS.get(name, name))
-            yield HookPoint(member, "", _fixed(op, "op", _operands), _METHOD)
+            yield HookPoint(member, "", _fixed(op, "op", _array_method_operands), _METHOD)
 
 
 def functions(namespace: dict[str, Any]) -> Iterator[HookPoint]:
@@ -203,9 +210,18 @@ def _compiler(cupy: Any) -> Iterator[HookPoint]:
     yield HookPoint(compile_module, "", COMPILING, _STEP)
 
 
+def _fft_plans(cufft: Any) -> Iterator[HookPoint]:
+    target = _step("FFT plan")
+    for cls in cufft.Plan1d, cufft.PlanNd:
+        if isinstance(constructor := vars(cls)["__init__"], types.WrapperDescriptorType):
+            yield HookPoint(cls, "tp_init", target, _STEP)
+        else:
+            yield HookPoint(constructor, "", target, _STEP)
+
+
 # ---- CUDA's runtime, as CuPy calls it. Cython callers pass extra words, which mean nothing. ----
 
-_DIRECTIONS = {1: True, 2: False, 4: None}  # by cudaMemcpyKind; the others stay on one side
+_DIRECTIONS = {1: True, 2: False, 3: None, 4: None}  # by cudaMemcpyKind; 0 stays on the host
 
 
 def _copy(dst: int, src: int, size: int, kind: int, stream: int | None) -> Copy | None:
@@ -218,6 +234,11 @@ def _copy_2d(*words: Any) -> Copy | None:
     return _copy(dst, src, width * height, kind, stream)
 
 
+def _peer_copy(*words: Any) -> Copy | None:
+    dst, _, src, _, size, stream = words[:6]
+    return Copy(None, dst, src, size, stream) if size else None
+
+
 RUNTIME_MODULE = "cupy_backends.cuda.api.runtime"
 RUNTIME_FUNCTIONS = {
     "memcpy": _step("copy", lambda dst, src, size, kind, *_: _copy(dst, src, size, kind, None)),
@@ -226,6 +247,8 @@ RUNTIME_FUNCTIONS = {
     ),
     "memcpy2D": _step("copy", lambda *words: _copy_2d(*words[:7], None)),
     "memcpy2DAsync": _step("copy", _copy_2d),
+    "memcpyPeer": _step("copy", lambda *words: _peer_copy(*words[:5], None)),
+    "memcpyPeerAsync": _step("copy", _peer_copy),
     "streamSynchronize": _step("wait"),
     "eventSynchronize": _step("wait"),
     "deviceSynchronize": _step("wait"),
@@ -356,6 +379,7 @@ GROUPS = (
     Group(
         "cupy.random._generator_api", "cupy.random.Generator", lambda m: _generators(m.Generator)
     ),
+    Group("cupy.cuda.cufft", "the making of FFT plans", _fft_plans),
     Group("cupyx.jit._interface", "cupyx.jit kernels", _jit),
     Group("numba.cuda.dispatcher", "Numba's kernels", _numba_kernels, _is_not_simulated),
     Group("numba.cuda.cudadrv.driver", NUMBA_COPIES, _numba_driver, _is_numba_cuda),

@@ -48,7 +48,8 @@ class Row:
 
     def __init__(self, number: int, site: Site) -> None:
         self.site, self.figures = site, Figures(number)
-        self.history = CallHistory(site.device == "gpu" and waits_in_library(site.op))
+        is_timed_op = site.device == "gpu" and site.cause is None
+        self.history = CallHistory(is_timed_op and waits_in_library(site.op))
         self.temporary_bytes = 0  # what the op needed on the way, when its shapes last changed
 
     def book_wait(self, seconds: float) -> None:

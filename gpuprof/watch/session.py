@@ -157,7 +157,7 @@ class Watching:
                 return None
             with recorder.lock:
                 self._watcher = self._watcher or Watcher(recorder.directory, self)
-        return self._watcher.begin(site, target or hook_points.COMPILING, args, kwargs)
+        return self._watcher.begin(site, target or hook_points.IMPORTING, args, kwargs)
 
 
 def _follow_pool_blocks() -> None:

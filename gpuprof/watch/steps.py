@@ -8,16 +8,19 @@ import numpy as np
 from cupy.cuda import runtime
 
 from ..capture import _core
+from ..capture.figures import Figures
 from ..device import events
 from ..device.compile_clock import StartUp
 from ..device.timer import TimedOp
-from ..model import FROM_DEVICE, TO_DEVICE
+from ..model import BETWEEN_DEVICES, FROM_DEVICE, TO_DEVICE
 from ..ops import Op
 from .calls import Call, TransferCall
 from .hook_points import Copy
+from .rows import Row
 from .state import WatchState
 
 _OPS = {True: Op(TO_DEVICE, "Transfer"), False: Op(FROM_DEVICE, "Transfer")}
+_PEER_COPY = Op(BETWEEN_DEVICES, "Transfer")
 _PINNED, _DEVICE = 1, 2  # cudaMemoryType; managed memory is 3
 _LARGEST_ASYNC_PAGEABLE = 64 << 10  # a larger upload from pageable memory blocks the host
 
@@ -70,13 +73,57 @@ class StartUpStep(Step):
 
     def begin(self) -> None:
         self._start_up = StartUp(self.call, self.is_compiling)
+        self._booked_before_s = _booked_s()
 
     def _finish(self, now: float, failed: bool) -> None:
-        self.state.book_compile(self.call.row if self.call else None, self._start_up.seconds())
+        # Imports in the middle of it, and our hooking of their modules, have their own accounts.
+        seconds = self._start_up.seconds() - (_booked_s() - self._booked_before_s)
+        self.seconds = max(seconds, 0.0)
+        self.state.book_compile(self._row(), self.seconds)
+
+    def _row(self) -> Row | None:
+        return self.call.row if self.call else None
+
+
+def _booked_s() -> float:
+    """Return the sum of this thread's accounts."""
+    _, *accounts_s = _core.read_accounts()
+    return sum(accounts_s)
+
+
+class Import(StartUpStep):
+    """A lazy import in the middle of an op. The C core books it as import time."""
+
+    is_compiling = True  # The call is a cold one, and what it did until now was start-up work.
 
 
 class Compilation(StartUpStep):
+    """A kernel is compiled, or loaded from the cache. Outside an op, that is a row of its own."""
+
     is_compiling = True
+
+    def _row(self) -> Row:
+        return self.call.row if self.call else self.state.rows.row(self.number, "gpu", None)
+
+    def _finish(self, now: float, failed: bool) -> None:
+        super()._finish(now, failed)
+        figures = self._row().figures
+        self._count(figures)
+        if self.call is None:
+            figures.calls += 1
+            figures.compiling_calls += 1
+        elif not self.call.has_compiled:
+            self.call.has_compiled = True
+            figures.compiling_calls += 1
+
+    def _count(self, figures: Figures) -> None:
+        figures.compiles += 1
+
+
+class Planning(Compilation):
+    def _count(self, figures: Figures) -> None:
+        figures.fft_plans += 1
+        figures.fft_plans_s += self.seconds
 
 
 class DeviceSwitch(Step):
@@ -107,13 +154,15 @@ class SimulatedTransfer(Step):
     def _prepare(self) -> None:
         self._choose_row(None, "pageable")
 
-    def _choose_row(self, gpu: int | None, memory: str) -> None:
-        op = _OPS[bool(self.copy.to_device)]
+    def _choose_row(self, gpu: int | None, memory: str | None) -> None:
+        op = _PEER_COPY if self.copy.gpus else _OPS[bool(self.copy.to_device)]
         self.row = self.state.rows.row(
             self.number, "transfer", gpu, op, cause=self._cause(), memory=memory
         )
 
     def _cause(self) -> str:
+        if gpus := self.copy.gpus:
+            return f"from GPU {gpus[0]} to GPU {gpus[1]}"
         if self.call is None:
             return "an explicit copy"
         op = self.call.op
@@ -148,13 +197,11 @@ class Transfer(SimulatedTransfer):
         copy, call, state = self.copy, self.call, self.state
         self._gpu, stream = runtime.getDevice(), copy.stream or 0
         state.prepare(self._gpu)
-        address = copy.source if copy.to_device else copy.destination
-        is_pinned = bool(address) and _memory_type(address) == _PINNED
-        self._choose_row(
-            self._gpu, "pinned" if is_pinned and self._is_programs(address) else "pageable"
-        )
-        is_small_upload = copy.to_device and copy.nbytes <= _LARGEST_ASYNC_PAGEABLE
-        self._blocks = state.blocks or copy.stream is None or not (is_pinned or is_small_upload)
+        if copy.gpus:
+            self._choose_row(self._gpu, None)
+            self._blocks = state.blocks
+        else:
+            self._prepare_host_side()
         if call is None:
             lock = state.lock_for(self._gpu, stream)
             lock.acquire()
@@ -169,6 +216,17 @@ class Transfer(SimulatedTransfer):
             None if self._blocks else functools.partial(state.timeline(self._gpu).add, self.row)
         )
         self._timed = TimedOp(self._gpu, stream, read_later=read_later)
+
+    def _prepare_host_side(self) -> None:
+        """The kind of host memory decides the row, and whether the copy blocks the host anyway."""
+        copy, state = self.copy, self.state
+        address = copy.source if copy.to_device else copy.destination
+        is_pinned = bool(address) and _memory_type(address) == _PINNED
+        self._choose_row(
+            self._gpu, "pinned" if is_pinned and self._is_programs(address) else "pageable"
+        )
+        is_small_upload = copy.to_device and copy.nbytes <= _LARGEST_ASYNC_PAGEABLE
+        self._blocks = state.blocks or copy.stream is None or not (is_pinned or is_small_upload)
 
     def _is_programs(self, address: int) -> bool:
         """CuPy stages uploads through pinned memory of its own, which does not count."""
@@ -205,11 +263,17 @@ def _memory_type(address: int) -> int:
 
 
 def with_direction(copy: Copy | None) -> Copy | None:
-    """Return None unless the copy crosses between host and device."""
+    """Return None unless the copy crosses between host and device, or between two devices."""
     if copy is None or copy.to_device is not None:
         return copy
-    to_device, from_device = (_memory_type(x) >= _DEVICE for x in (copy.destination, copy.source))
-    return copy._replace(to_device=to_device) if to_device != from_device else None
+    source, destination = map(runtime.pointerGetAttributes, (copy.source, copy.destination))
+    to_device, from_device = destination.type >= _DEVICE, source.type >= _DEVICE
+    if to_device != from_device:
+        return copy._replace(to_device=to_device)
+    # Managed memory belongs to no one device.
+    if source.type == destination.type == _DEVICE and source.device != destination.device:
+        return copy._replace(gpus=(source.device, destination.device))
+    return None
 
 
 class Capture:

@@ -11,10 +11,11 @@ from ..capture.tally import DeviceUse
 from ..capture.targets import Target
 from ..device import events
 from ..device.cuda_errors import is_cuda_error
+from ..model import BESIDE_A_CAPTURE, CAPTURED
 from ..ops import Op, Recipe
 from ..util.interruptions import raise_if_the_programs
 from . import memory, steps
-from .calls import Call, DeviceCall, SimulatedCall, TransferCall, in_progress
+from .calls import Call, CapturedCall, DeviceCall, SimulatedCall, TransferCall, in_progress
 from .hook_points import NUMBA_COPIES, Launch
 from .rows import arrays_in, is_device_array
 from .state import Session, WatchState
@@ -26,6 +27,8 @@ _STEPS = {
     "free": steps.Wait,
     "wait": steps.Wait,
     "compile": steps.Compilation,
+    "FFT plan": steps.Planning,
+    "import": steps.Import,
     "allocate": steps.StartUpStep,
     "switch": steps.DeviceSwitch,
 }
@@ -83,7 +86,7 @@ class Watcher:
             return self.begin(number, target, args, kwargs) if state.failure else _Untimed()
         return token
 
-    def _op(self, number: int, target: Target, args: Any, kwargs: Any) -> Call | _Untimed | None:
+    def _op(self, number: int, target: Target, args: Any, kwargs: Any) -> Call | None:
         launch: Launch = target.function(args, kwargs)
         op, arrays = self._state.rows.site(number).op, arrays_in(launch.operands)
         if launch.has_unseen_copies:
@@ -94,12 +97,17 @@ class Watcher:
         if target.kind == "function" and _is_not_one_device_op(op, launch, arrays):
             return None
         stream = cupy.cuda.get_current_stream().ptr if launch.stream is None else launch.stream
+        gpu = runtime.getDevice()
+        call: Call
         if self._capturing or events.is_capturing(stream):
-            return _Untimed()
-        call = _kind_of_call(op, arrays)(self._state, number, launch, arrays)
+            is_beside = bool(self._capturing) and stream not in self._capturing
+            cause = BESIDE_A_CAPTURE if is_beside else CAPTURED
+            call = CapturedCall(self._state, number, launch, arrays, cause)
+        else:
+            call = _kind_of_call(op, arrays)(self._state, number, launch, arrays)
+            self._state.prepare(gpu)
         call.arguments = (*args, *kwargs.values())
-        call.gpu, call.stream = runtime.getDevice(), stream
-        self._state.prepare(call.gpu)
+        call.gpu, call.stream = gpu, stream
         return call
 
     def _step(

@@ -32,6 +32,12 @@ class Model:
 """
 
 
+@pytest.fixture(autouse=True)
+def keep_every_loop(monkeypatch):
+    """On a busy machine, these loops may take too small a share of the run to be listed."""
+    monkeypatch.setattr("gpuprof.capture.loops._LEAST_SHARE", 0)
+
+
 def loops(script, body, **options):
     namespace = {}
     path = script(HELPERS + f"def main():\n{body}")

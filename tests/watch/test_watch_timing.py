@@ -171,13 +171,14 @@ def test_several_devices():
             rows = sorted(p.applies, key=lambda each: each.gpu or 0)
             spins = [x for x in rows if x.op == "{SPIN}"]
             print([(x.gpu, {0.8 * LONG} * (x.gpu + 1) < x.time_s < laps[x.gpu]) for x in spins])
-            print([(x.gpu, x.bytes) for x in rows if x.device == "transfer"])
+            print(sorted((x.op, x.bytes, x.cause) for x in rows if x.device == "transfer"))
             print(p.to_dict()["device_error"])"""
     done = python("-c", code, env={"HOSTCUDA_DEVICES": "2"})
     assert done.returncode == 0, done.stderr
     if not done.stdout:
         pytest.skip("there is only one GPU")
-    assert done.stdout == "4.0 0\n[(0, True), (1, True)]\n[(1, 32)]\nNone\n"
+    copies = [("GpuFromGpu", 32, "from GPU 1 to GPU 0"), ("HostFromGpu", 32, "get")]
+    assert done.stdout == f"4.0 0\n[(0, True), (1, True)]\n{copies}\nNone\n"
 
 
 @pytest.mark.parametrize("sync", [True, False])
@@ -193,7 +194,11 @@ def test_capture_is_left_alone_and_a_graph_launch_is_one_op(cp, spin, sync):
         for _ in range(2):
             graph.launch()
     assert a.tolist() == [2, 4, 4, 4]
-    assert calls(p) == {"graph": 2}
+    assert [row.op for row in p.applies if not row.is_untimed] == ["graph"]
+    assert calls(p) == {"graph": 2, "add": 2, "getitem": 1, "setitem": 1, SPIN: 1}
+    captured = only(p, SPIN)
+    assert (captured.kernel_s, captured.bound, captured.traffic_bytes) == (None, None, 0)
+    assert "untimed: captured into a graph" in str(p)
     assert_long(only(p, "graph").time_s, watch.seconds, times=2)
 
 
@@ -360,7 +365,12 @@ def test_a_global_capture_survives_ops_on_other_streams(cp):
             with other:
                 b += b
             capturing.end_capture().launch()
-    assert calls(p) == {"add": 1, "graph": 1}
+    assert [(row.op, row.cause) for row in sorted(p.applies, key=lambda row: row.id)] == [
+        ("add", None),
+        ("add", "captured into a graph"),
+        ("add", "during a graph capture"),
+        ("graph", None),
+    ]
 
 
 def test_freeing_device_memory_is_a_wait(cp, spin):

@@ -7,11 +7,12 @@ from .evidence import LEAST_SHARE, program_s
 
 _FINDERS = (
     traffic.fallbacks,
-    traffic.transfers_in_loops,
+    traffic.repeated_transfers,
     traffic.waits_in_loops,
     looping.tiny_ops,
     looping.element_loops,
     looping.growing_arrays,
+    looping.repeated_start_up,
     arithmetic.promotions,
     arithmetic.products_without_blas,
     arithmetic.strided_access,

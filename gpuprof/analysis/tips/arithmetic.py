@@ -19,15 +19,28 @@ _SHORTEST_RUN = 16  # elements along an axis, for its stride to matter
 
 def promotions(record: ProfileRecord) -> Iterator[Advice]:
     for found in precision.promotions(record.applies):
-        apply, origin = found.apply, found.origin
-        if re.search(r"float64|complex128|double|dtype|astype", apply.source):
-            continue  # it was asked for
-        culprit = f"`{origin.source}`" if origin and origin.source else "the wider operand"
-        text = (
-            f"{apply.op} turns single precision into double, and what follows stays so. "
-            f"Make {culprit} single precision too."
-        )
-        yield tip("float64", apply, text, found.time_s / 2, [apply])  # half the bytes remain
+        if not precision.was_asked_for(found.apply):
+            text = f"{found.apply.op} turns single precision into double{_followers(found)}. "
+            yield tip("float64", found.apply, text + _cure(found), found.time_s, [found.apply])
+
+
+def _followers(found: precision.Promotion) -> str:
+    if not found.followers:
+        return ""
+    costliest = found.followers[0]
+    if len(found.followers) == 1:
+        return f", and `{costliest.source}` follows in double"
+    return f", and {len(found.followers)} ops follow in double, above all `{costliest.source}`"
+
+
+def _cure(found: precision.Promotion) -> str:
+    if found.scalar:
+        scalar = f"`{found.scalar_source}`" if found.scalar_source else "One operand"
+        convert = "complex" if found.scalar == "complex128" else "float"
+        return f"{scalar} is a NumPy {found.scalar} scalar: wrap it in {convert}()."
+    origin = found.origin
+    culprit = f"`{origin.source}`" if origin and origin.source else "the wider operand"
+    return f"Make {culprit} single precision too."
 
 
 def products_without_blas(record: ProfileRecord) -> Iterator[Advice]:

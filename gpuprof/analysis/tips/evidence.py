@@ -35,12 +35,16 @@ def by_innermost_loop(
     """Yield each loop with the calls of the wanted Applies for which it is the innermost."""
     wanted = {apply.id for apply in record.applies if is_wanted(apply)} if record.loops else set()
     loops = subprofiles.loops(record) if wanted else []
-    # Nested loops may hold the very same work, and then the inner one starts later.
-    loops.sort(key=lambda pair: (sum(part.calls for part in pair[0].parts), -pair[0].line))
+    loops.sort(key=lambda pair: innermost_first(pair[0]))
     for loop, inside in loops:
         if applies := [apply for apply in inside.applies if apply.id in wanted]:
             wanted -= {apply.id for apply in applies}
             yield loop, applies
+
+
+def innermost_first(loop: Loop) -> tuple[int, int]:
+    """A sort key. Nested loops may hold the very same work, and then the inner one starts later."""
+    return sum(part.calls for part in loop.parts), -loop.line
 
 
 def calls_of(applies: Sequence[Apply]) -> int:

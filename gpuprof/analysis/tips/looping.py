@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from ...model import Apply, Loop, ProfileRecord
 from ...model.advice import Advice
 from ...ops.traits import ELEMENT_ACCESSES, JOINS
+from ..selection import split
 from ..tables import time_of
 from .evidence import by_innermost_loop, calls_of, elements, tip
 
 _MANY_LAUNCHES, _MANY_CALLS, _MANY_COPIES = 100, 1000, 20
+_MANY_START_UPS = 5  # calls that compile or plan; a few dtypes or sizes account for fewer
 _TINY = 256  # elements, at which NumPy's call costs more than its arithmetic
 
 
@@ -97,3 +99,28 @@ def _grows(apply: Apply) -> bool:
         sum(math.prod(operand.shape) for operand in call) for call in (apply.inputs, apply.largest)
     )
     return largest >= first + apply.calls // 2
+
+
+def repeated_start_up(record: ProfileRecord) -> Iterator[Advice]:
+    """Ops are grouped by place, since a kernel that is built anew may also be named anew."""
+    compiling = [apply for apply in record.applies if apply.compiling_calls]
+    for ops in split(compiling, lambda apply: apply.position):
+        if sum(op.compiling_calls for op in ops) < _MANY_START_UPS:
+            continue
+        compiles, plans = sum(op.compiles for op in ops), sum(op.fft_plans for op in ops)
+        plans_s = sum(op.fft_plans_s for op in ops)
+        if plans >= _MANY_START_UPS:
+            text = (
+                f"{plans:,} FFT plans are made here, one for each shape that CuPy's plan cache "
+                "does not hold. Pad the data to a few sizes, or enlarge the cache with "
+                "cupy.fft.config.get_plan_cache().set_size."
+            )
+            yield tip("repeated FFT plan", ops[0], text, plans_s, ops)
+        if compiles >= _MANY_START_UPS:
+            text = (
+                f"{compiles:,} kernels are compiled or loaded here, one for each new source text, "
+                "dtype or number of dimensions. Build the kernel once, and pass it the values "
+                "that change as arguments."
+            )
+            compiles_s = sum(op.compile_s for op in ops) - plans_s
+            yield tip("repeated compile", ops[0], text, compiles_s, ops)

@@ -1,15 +1,29 @@
-"""Tips on what passes between host and device."""
+"""Tips on what passes between host and device, or between devices."""
 
+import re
 from collections.abc import Iterator
 
-from ...model import FROM_DEVICE, RANDOM_NUMBERS, ProfileRecord
+from ...model import (
+    BETWEEN_DEVICES,
+    FROM_DEVICE,
+    RANDOM_NUMBERS,
+    TO_DEVICE,
+    Apply,
+    Loop,
+    ProfileRecord,
+)
 from ...model.advice import Advice
 from .. import comparison
 from ..selection import split
 from ..tables import time_of
-from .evidence import by_innermost_loop, calls_of, tip
+from .evidence import by_innermost_loop, calls_of, innermost_first, tip
 
-_REPEATED = 3  # calls
+_REPEATED, _MANY = 3, 10  # the calls that earn a tip inside a loop, and elsewhere
+_REMEDIES = {
+    FROM_DEVICE: ("downloads", "Collect results on the device, and fetch them once."),
+    TO_DEVICE: ("uploads", "Upload once before it, or make the data on the device."),
+    BETWEEN_DEVICES: ("copies between GPUs", "Keep the data on the GPU that uses it."),
+}
 
 
 def fallbacks(record: ProfileRecord) -> Iterator[Advice]:
@@ -23,22 +37,39 @@ def fallbacks(record: ProfileRecord) -> Iterator[Advice]:
             yield tip("fallback", apply, text, time_of(applies), applies)
 
 
-def transfers_in_loops(record: ProfileRecord) -> Iterator[Advice]:
+def repeated_transfers(record: ProfileRecord) -> Iterator[Advice]:
+    """A line may repeat without any loop of the user's: in `max(x)`, say, or in a comprehension."""
     explained = {copy.id for _, copies in comparison.fallbacks(record) for copy in copies}
-    for loop, copies in by_innermost_loop(
-        record, lambda apply: apply.device == "transfer" and apply.id not in explained
-    ):
-        for row in split(copies, lambda copy: (copy.file, copy.line, copy.op)):
-            if max(copy.calls for copy in row) < _REPEATED:
-                continue
-            if row[0].op == FROM_DEVICE:
-                what, remedy = "downloads", "Collect results on the device, and fetch them once."
-            elif row[0].cause == RANDOM_NUMBERS:
-                what, remedy = "uploads", "Draw the random numbers on the device."
-            else:
-                what, remedy = "uploads", "Upload once before it, or make the data on the device."
+    copies = [x for x in record.applies if x.device == "transfer" and x.id not in explained]
+    for row in split(copies, lambda copy: (copy.file, copy.line, copy.op)):
+        what, remedy = _REMEDIES.get(row[0].op, _REMEDIES[TO_DEVICE])
+        if row[0].cause == RANDOM_NUMBERS:
+            remedy = "Draw the random numbers on the device."
+        most_calls = max(copy.calls for copy in row)
+        if most_calls >= _REPEATED and (loop := _loop_around(record, row)):
             text = f"{calls_of(row):,} {what} inside `{loop.source}`. {remedy}"
             yield tip("transfer in a loop", row[0], text, time_of(row), row)
+        elif most_calls >= _MANY:
+            text = f"{calls_of(row):,} {what} on this line. {_remedy_for_a_line(row[0]) or remedy}"
+            yield tip("many transfers", row[0], text, time_of(row), row)
+
+
+def _loop_around(record: ProfileRecord, copies: list[Apply]) -> Loop | None:
+    """Return the innermost loop that repeats most of these copies."""
+    ids, around = {copy.id for copy in copies}, []
+    for loop in record.loops:
+        calls = sum(part.calls for part in loop.parts if part.id in ids)
+        if calls >= _REPEATED and 2 * calls > calls_of(copies):
+            around.append(loop)
+    return min(around, key=innermost_first, default=None)
+
+
+def _remedy_for_a_line(copy: Apply) -> str | None:
+    builtin = re.match(r"(max|min|any|all|sorted)\(", copy.source)
+    if not builtin or copy.op != FROM_DEVICE:
+        return None
+    function = "sort" if builtin[1] == "sorted" else builtin[1]
+    return f"Python's {builtin[1]}() waits for each element in turn. Use cupy.{function}."
 
 
 def waits_in_loops(record: ProfileRecord) -> Iterator[Advice]:

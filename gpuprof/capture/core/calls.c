@@ -187,14 +187,15 @@ PyObject *call_import(Hook *hook, PyObject *function, PyObject *const *args, siz
 {
     Thread *thread = &this_thread;
     Ticks started = now(), accounted_at_start = thread->accounted;
-    /* A GPU library that imports in the middle of an op is starting up. */
     Call step = {.hook = hook, .thread = thread};
-    Route route = watch_begin(&step);
+    Route route = watch_begin(&step); /* It suspends the device op, if there is one. */
     if (route == HANDLED)
         return NULL;
+    /* A lazy import is no part of the op that needs it, and the sampler looks only outside ops. */
+    Enclosing op = thread->enclosing;
+    thread->enclosing = (Enclosing){NO_OP, .holder = NO_HOLDER};
     PyObject *module = ((vectorcallfunc)hook->original)(function, args, count, names);
-    if (route == WATCHED && !watch_end(&step, module))
-        Py_CLEAR(module);
+    thread->enclosing = op;
     if (recording.observer)
         recording.observer->imported();
     if (!thread->pauses)
@@ -209,5 +210,7 @@ PyObject *call_import(Hook *hook, PyObject *function, PyObject *const *args, siz
             Py_CLEAR(module);
         Py_XDECREF(answer);
     }
+    if (route == WATCHED && !watch_end(&step, module))
+        Py_CLEAR(module);
     return module;
 }

@@ -211,6 +211,19 @@ void shapes_set(Shapes *shapes, PyArrayObject *const *arrays, int count);
 PyObject *shapes_to_tuple(const Shapes *shapes);
 Sizes sizes_of(PyArrayObject *const *operands, int count);
 
+/* How a site uses floating-point precision; see analysis/precision.py. */
+typedef struct {
+    bool reads_single, uses_double; /* in the present run of calls with equal operands */
+    bool has_widened;               /* a call has read single precision and returned double */
+    int scalar_argument;            /* these two describe that call's NumPy scalar, if it had one */
+    const char *scalar;
+    int64_t double_calls; /* these two count the earlier runs that read or returned double */
+    Ticks double_ticks;
+} Precision;
+
+void precision_open_run(Precision *precision, PyArrayObject *const *operands, int count);
+bool precision_note_result(Precision *precision, const Call *call, PyObject *result);
+
 /* ---- counters.c: the figures of each site ---- */
 
 extern Map producers; /* array -> the site that last wrote it */

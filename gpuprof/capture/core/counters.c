@@ -21,17 +21,21 @@ typedef struct {
     Sizes sums;
     double result_elements;
     int64_t run_began, run_elements; /* that run's first call, and its results' elements */
+    Ticks ticks_before_run;
     double least_bytes, most_bytes;
+    Precision precision;
 } Figures; /* They are reset at each drain. */
 
 typedef struct {
     Figures figures;
     uint64_t operand_hash, random;
+    const PyTypeObject *scalar_type; /* as in Survey, for the present run */
     int next_used; /* links the counters that have calls */
     Sizes sizes;   /* of a call in the present run */
     bool was_quick;
     Shapes operands, results; /* of the first call since the last drain */
     Shapes smallest, largest; /* empty while the first call is the smallest, or largest */
+    Shapes widened;           /* the operands of the call that `has_widened` refers to */
 } Counter;
 
 Map producers;
@@ -84,7 +88,12 @@ static void close_run(Counter *counter)
     figures->sums.cubes += calls * counter->sizes.cubes;
     figures->sums.terms += figures->run_elements * counter->sizes.terms;
     figures->result_elements += figures->run_elements;
+    if (figures->precision.uses_double) {
+        figures->precision.double_calls += figures->calls - figures->run_began;
+        figures->precision.double_ticks += figures->ticks - figures->ticks_before_run;
+    }
     figures->run_began = figures->calls;
+    figures->ticks_before_run = figures->ticks;
     figures->run_elements = 0;
 }
 
@@ -109,22 +118,12 @@ static void note_extremes(Counter *counter, PyArrayObject *const *arrays, int co
     }
 }
 
-static NOINLINE void open_run(Counter *counter, PyArrayObject *const *operands, int count)
-{
-    close_run(counter);
-    counter->sizes = sizes_of(operands, count);
-    if (counter->figures.calls)
-        counter->figures.shapes_vary = true;
-    else
-        shapes_set(&counter->operands, operands, count);
-    note_extremes(counter, operands, count);
-}
-
 /* ---- operands ---- */
 
 typedef struct {
     Counter *counter;
     uint64_t hash;
+    const PyTypeObject *scalar_type; /* of the last NumPy number; it is compared, never followed */
     bool may_run_python;
     int n_arrays;
     PyArrayObject *arrays[MAX_ARRAYS];
@@ -157,8 +156,7 @@ static inline void survey_array(Survey *survey, PyArrayObject *array)
 static bool is_inert(PyObject *value)
 {
     return value == Py_None || value == Py_Ellipsis || PyBool_Check(value) ||
-           PyUnicode_CheckExact(value) || PyArray_IsScalar(value, Number) ||
-           PyArray_DescrCheck(value);
+           PyUnicode_CheckExact(value);
 }
 
 static inline void survey_item(Survey *survey, PyObject *value)
@@ -167,8 +165,12 @@ static inline void survey_item(Survey *survey, PyObject *value)
         return;
     if (PyArray_Check(value))
         survey_array(survey, (PyArrayObject *)value);
+    else if (is_inert(value))
+        return;
+    else if (PyArray_IsScalar(value, Number))
+        survey->scalar_type = Py_TYPE(value);
     else
-        survey->may_run_python |= !is_inert(value);
+        survey->may_run_python |= !PyArray_DescrCheck(value);
 }
 
 static void survey_sequence(Survey *survey, PyObject *sequence)
@@ -198,40 +200,60 @@ static void survey_keyword(Survey *survey, PyObject *name, PyObject *value)
         survey_argument(survey, value);
 }
 
-bool counter_note_operands(int site, Call *call)
+static inline Py_ALWAYS_INLINE void survey_call(Survey *survey, Counter *counter, const Call *call)
 {
-    Counter *counter = &counters[site];
-    Survey survey;
-    survey.counter = counter;
-    survey.hash = survey.n_arrays = 0;
-    survey.may_run_python = false;
+    survey->counter = counter;
+    survey->hash = survey->n_arrays = 0;
+    survey->scalar_type = NULL;
+    survey->may_run_python = false;
     Py_ssize_t n_inputs = call->n_args;
     if (call->hook->role & SELF_IS_OPERAND)
-        survey_item(&survey, call->self);
+        survey_item(survey, call->self);
     else if (call->hook->role & SELF_IS_OP && Py_IS_TYPE(call->self, &PyUFunc_Type)) {
         PyUFuncObject *ufunc = (PyUFuncObject *)call->self;
-        survey.may_run_python = ufunc->obj != NULL;
+        survey->may_run_python = ufunc->obj != NULL;
         if (call->hook->slot) /* a plain call: later arguments are outputs */
             n_inputs = Py_MIN(n_inputs, ufunc->nin);
     }
     for (Py_ssize_t i = 0; i < n_inputs; i++)
-        survey_argument(&survey, call->args[i]);
+        survey_argument(survey, call->args[i]);
     if (call->keyword_names)
         for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(call->keyword_names); i++)
-            survey_keyword(&survey, PyTuple_GET_ITEM(call->keyword_names, i),
+            survey_keyword(survey, PyTuple_GET_ITEM(call->keyword_names, i),
                            call->args[call->n_args + i]);
     if (call->keyword_dict) {
         PyObject *name, *value;
         for (Py_ssize_t i = 0; PyDict_Next(call->keyword_dict, &i, &name, &value);)
-            survey_keyword(&survey, name, value);
+            survey_keyword(survey, name, value);
     }
+}
+
+static NOINLINE void open_run(Counter *counter, const Survey *survey)
+{
+    close_run(counter);
+    counter->sizes = sizes_of(survey->arrays, survey->n_arrays);
+    precision_open_run(&counter->figures.precision, survey->arrays, survey->n_arrays);
+    if (counter->figures.calls)
+        counter->figures.shapes_vary |= survey->hash != counter->operand_hash;
+    else
+        shapes_set(&counter->operands, survey->arrays, survey->n_arrays);
+    note_extremes(counter, survey->arrays, survey->n_arrays);
+    counter->operand_hash = survey->hash;
+    counter->scalar_type = survey->scalar_type;
+}
+
+bool counter_note_operands(int site, Call *call)
+{
+    Counter *counter = &counters[site];
+    Survey survey;
+    survey_call(&survey, counter, call);
     if (call->site_flags & (WRITES_FIRST | WRITES_LAST) && survey.n_arrays && !call->written) {
         int place = call->site_flags & WRITES_FIRST ? 0 : survey.n_arrays - 1;
         call->written = (PyObject *)survey.arrays[place];
     }
-    if (survey.hash != counter->operand_hash || !counter->figures.calls)
-        open_run(counter, survey.arrays, survey.n_arrays);
-    counter->operand_hash = survey.hash;
+    if (survey.hash != counter->operand_hash || survey.scalar_type != counter->scalar_type ||
+        !counter->figures.calls)
+        open_run(counter, &survey);
     return survey.may_run_python;
 }
 
@@ -267,10 +289,20 @@ static NOINLINE void note_first_results(Counter *counter, const Call *call,
         *storage = Py_REFCNT(arrays[0]) == 1 ? VIEW : IN_PLACE;
 }
 
+static NOINLINE void note_widened_operands(Counter *counter, const Call *call)
+{
+    Survey survey;
+    survey_call(&survey, counter, call);
+    shapes_set(&counter->widened, survey.arrays, survey.n_arrays);
+}
+
 int64_t counter_note_result(const Call *call, PyObject *result)
 {
     Counter *counter = &counters[call->site];
     Figures *figures = &counter->figures;
+    if (figures->calls == figures->run_began &&
+        precision_note_result(&figures->precision, call, result))
+        note_widened_operands(counter, call);
     PyArrayObject *arrays[MAX_ARRAYS];
     int count = 0;
     int64_t bytes = 0;
@@ -375,6 +407,15 @@ static PyObject *samples_to_list(int site)
     return list;
 }
 
+static PyObject *widening_to_tuple(const Counter *counter)
+{
+    const Precision *precision = &counter->figures.precision;
+    if (!precision->has_widened)
+        Py_RETURN_NONE;
+    return Py_BuildValue("Nzi", shapes_to_tuple(&counter->widened), precision->scalar,
+                         precision->scalar ? precision->scalar_argument : 0);
+}
+
 static PyObject *counter_to_record(int site)
 {
     static const char *const storages[] = {NULL, "created", "in place", "view"};
@@ -392,7 +433,7 @@ static PyObject *counter_to_record(int site)
             Py_CLEAR(sources);
     }
     return record_new(
-        SITE_COUNTER_RECORD, "iLdddLLzNNNNNN(dddddd)dddNLLdd", site, (long long)figures->calls,
+        SITE_COUNTER_RECORD, "iLdddLLzNNNNNN(dddddd)dddNLLddLdN", site, (long long)figures->calls,
         figures->ticks * tick, figures->launch * tick, figures->compile * tick,
         (long long)figures->bytes, (long long)figures->created_bytes, storages[figures->storage],
         shapes_to_tuple(&counter->operands), shapes_to_tuple(&counter->results),
@@ -402,7 +443,8 @@ static PyObject *counter_to_record(int site)
         figures->first * tick, figures->shortest * tick, figures->longest * tick,
         samples_to_list(site), (long long)figures->system_work.page_faults,
         (long long)figures->fresh_bytes, figures->system_work.system_us * 1e-6,
-        figures->freeing * tick);
+        figures->freeing * tick, (long long)figures->precision.double_calls,
+        figures->precision.double_ticks * tick, widening_to_tuple(counter));
 }
 
 PyObject *counters_drain(void)
@@ -426,6 +468,7 @@ void counters_clear(void)
         shapes_set(&counters[site].results, NULL, 0);
         shapes_set(&counters[site].smallest, NULL, 0);
         shapes_set(&counters[site].largest, NULL, 0);
+        shapes_set(&counters[site].widened, NULL, 0);
     }
     table_free(counters, n_counters * sizeof *counters);
     table_free(samples, n_sample_rows * sizeof *samples);

@@ -71,3 +71,48 @@ Sizes sizes_of(PyArrayObject *const *operands, int count)
     }
     return sizes;
 }
+
+/* ---- precision. watch/precision.py does the same for device arrays. ---- */
+
+static bool is_double(PyArrayObject *array)
+{
+    return PyArray_TYPE(array) == NPY_DOUBLE || PyArray_TYPE(array) == NPY_CDOUBLE;
+}
+
+void precision_open_run(Precision *precision, PyArrayObject *const *operands, int count)
+{
+    precision->reads_single = precision->uses_double = false;
+    for (int i = 0; i < count; i++) {
+        int type = PyArray_TYPE(operands[i]);
+        precision->reads_single |= type == NPY_FLOAT || type == NPY_CFLOAT || type == NPY_HALF;
+        precision->uses_double |= is_double(operands[i]);
+    }
+}
+
+/* Names a NumPy scalar that makes a single-precision array double. Python's numbers never do. */
+static const char *widening_scalar(PyObject *value)
+{
+    if (PyArray_IsScalar(value, Double))
+        return "float64";
+    if (PyArray_IsScalar(value, CDouble))
+        return "complex128";
+    bool is_wide_integer = PyArray_IsScalar(value, Int) || PyArray_IsScalar(value, UInt) ||
+                           PyArray_IsScalar(value, Long) || PyArray_IsScalar(value, ULong) ||
+                           PyArray_IsScalar(value, LongLong) || PyArray_IsScalar(value, ULongLong);
+    return is_wide_integer ? "integer" : NULL;
+}
+
+/* Takes the result of a run's first call. Returns whether that is the site's first widening. */
+bool precision_note_result(Precision *precision, const Call *call, PyObject *result)
+{
+    if (!result || !PyArray_Check(result) || !is_double((PyArrayObject *)result))
+        return false;
+    precision->uses_double = true;
+    if (!precision->reads_single || precision->has_widened)
+        return false;
+    for (int i = 0; i < call->n_args && !precision->scalar; i++) {
+        precision->scalar = widening_scalar(call->args[i]);
+        precision->scalar_argument = i;
+    }
+    return precision->has_widened = true;
+}

@@ -141,6 +141,7 @@ def _promotions(context: Context, record: ProfileRecord, in_full: bool) -> Secti
         apply, origin = promotion.apply, promotion.origin
         cells = {"time from there": units.seconds(promotion.time_s), **context.identify(apply)}
         cause = f"float64 from {origin.op} at {context.where(origin)}" if origin else ""
-        rows.append(Row(cells, apply.op, apply.source, [apply_details.operands(apply), cause]))
+        details = [apply_details.widened_operands(promotion), cause]
+        rows.append(Row(cells, apply.op, apply.source, details))
     heading = Heading("Float64", ": where it first appears among float32 inputs")
     return tabled(heading, Table("apply", rows), units.more(len(rest), "place"))
