@@ -10,10 +10,11 @@ from .selection import split
 
 @dataclass(eq=False)
 class Node:
-    """Each Apply is in one tree, once: below the consumer that leads on to the most work.
+    """One Apply in a dataflow tree.
 
-    So `cumulative_s`, its own time and that of all below it, counts nothing twice, and a dead
-    end such as a printed maximum does not take the program's main path away from its result.
+    Each Apply appears once, below the consumer that leads on to the most work. So `cumulative_s`,
+    its own time and that of all below it, counts nothing twice, and a dead end such as a printed
+    maximum does not take the program's main path away from its result.
     """
 
     apply: Apply
@@ -21,7 +22,7 @@ class Node:
     # Trees can be deeper than the recursion limit, so these stay out of repr and comparisons.
     inputs: list["Node"] = field(default_factory=list, repr=False)  # costliest first
     shared: tuple[int, ...] = ()  # ids of the producers that stand below another Apply
-    carried: tuple[int, ...] = ()  # and of those that ran later, in a loop's step before
+    carried: tuple[int, ...] = ()  # ids of the producers that ran in a loop's previous step
 
     def walk(self) -> Iterator[tuple[int, "Node"]]:
         """Yield this node and all below it, from top to bottom, each with its depth."""
@@ -81,7 +82,7 @@ def _producers(applies: Sequence[Apply]) -> dict[int, list[int]]:
                 continue
             op = ops.get("gpu" if copy.op == TO_DEVICE else "cpu", next(iter(ops.values())))
             if copy.op == FROM_DEVICE and op.device == "gpu" and op.id not in consumed:
-                producers[copy.id].append(op.id)  # it brings the op's own result home
+                producers[copy.id].append(op.id)  # It downloads the op's own result.
             else:
                 producers[op.id].append(copy.id)
     return producers

@@ -54,14 +54,3 @@ def weight(row: Sequence[Apply], sort: Sort) -> float:
 
 def first_place(row: Sequence[Apply]) -> tuple[str, int, int]:
     return min((apply.file, apply.line, apply.id) for apply in row)
-
-
-def choose(
-    rows: Iterable[list[Apply]], sort: Sort, limit: int
-) -> tuple[list[list[Apply]], list[list[Apply]]]:
-    """Return the rows to show, in order, and the rest."""
-    ranked = sorted(rows, key=lambda row: -weight(row, "time"))
-    if sort not in ("time", "line"):
-        ranked.sort(key=lambda row: -weight(row, sort))
-    shown = ranked[:limit]
-    return sorted(shown, key=first_place) if sort == "line" else shown, ranked[limit:]

@@ -21,7 +21,8 @@ def loops(record: ProfileRecord) -> list[tuple[Loop, ProfileRecord]]:
             wait_s=time_of(each for each in applies if each.op_class == "Wait"),
             outside_s=loop.outside_s,
         )
-        steps = f" ({loop.steps} step{'s' * (loop.steps != 1)})" if loop.steps else ""
+        noun = "step" if loop.steps == 1 else "steps"
+        steps = f" ({loop.steps} {noun})" if loop.steps else ""
         name = f"The loop at {PureWindowsPath(loop.file).name}:{loop.line}{steps}"
         found.append((loop, _record(record, name, totals, applies)))
     return sorted(found, key=lambda pair: -pair[1].totals.wall_s)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from ..model import Ceilings, Environment, codec
 from ..util import helper_processes
-from ..util.interruptions import raise_if_the_programs
+from ..util.interruptions import reraise_interruption
 from ..util.own_errors import comes_from_the_machine, report_own_error
 from . import ceiling_trials, machine_notes
 
@@ -69,7 +69,7 @@ def measure(
     except subprocess.TimeoutExpired:
         return f"no answer in {_TIME_LIMITS_S[side]} s"
     except Exception as error:  # noqa: BLE001
-        raise_if_the_programs(error)
+        reraise_interruption(error)
         if not comes_from_the_machine(error):
             report_own_error(error, _IF_THEY_FAIL)
         return str(error) or type(error).__name__

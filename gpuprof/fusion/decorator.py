@@ -12,7 +12,7 @@ from ..capture.recorder import paused, recorder
 from ..capture.targets import Target
 from ..device import machine_notes
 from ..ops import Op, Recipe
-from ..util.interruptions import raise_if_the_programs
+from ..util.interruptions import reraise_interruption
 from ..util.own_errors import report_own_error
 from ..watch import hook_points
 
@@ -100,7 +100,7 @@ def _refusal_for(error: Exception) -> _Refusal:
     """Turn an error in planning or compiling into a refusal, or raise it if it is not ours."""
     from ..kernels.fusion.plan import CannotFuse
 
-    raise_if_the_programs(error)
+    reraise_interruption(error)
     if isinstance(error, MemoryError) or type(error).__module__.startswith("cupy"):
         raise error
     if isinstance(error, CannotFuse):

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ..util.interruptions import raise_if_the_programs
+from ..util.interruptions import reraise_interruption
 from .numba_setup import IS_SIMULATED, carray, cuda, numba
 
 Function: TypeAlias = Callable[..., Any]
@@ -48,7 +48,7 @@ def compile_cubin(name: str, work: Function, parameters: Sequence[Parameter]) ->
         kernel = entry_point(name, work, parameters).compile(signature_of(parameters))
         code = kernel.library.get_cubin()
     except Exception as error:
-        raise_if_the_programs(error)
+        reraise_interruption(error)
         _require_a_working_compiler()
         raise
     # numba-cuda wraps the bytes in an object, and the target built into Numba does not.
@@ -92,6 +92,6 @@ def _require_a_working_compiler() -> None:
     try:
         cuda.jit(empty).compile(())
     except Exception as error:
-        raise_if_the_programs(error)
+        reraise_interruption(error)
         summary = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
         raise CannotCompile(f"Numba cannot compile for this GPU ({summary})") from error

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..errors import ProfileFileError
 from ..util.garbage_collection import not_collecting
 from .codec import FormatError, decode
 from .records import ComparisonRecord, ProfileRecord
@@ -104,6 +105,14 @@ def write(path: Path, text: str) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def save(path: str | os.PathLike[str], text: str) -> None:
+    """Write a file that the user asked for, with a final newline. Raises ProfileFileError."""
+    try:
+        write(Path(path), text + "\n")
+    except OSError as error:
+        raise ProfileFileError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
 
 
 def why_unwritable(path: Path) -> str | None:

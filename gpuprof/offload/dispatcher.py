@@ -18,10 +18,11 @@ from ..device.events import is_capturing, load_gate
 from ..device.gpu import Gpu, get_allocator, set_allocator
 from ..device.holds import CallHistory
 from ..errors import FallbackError
+from ..kernels.error_state import asks_for_errors
 from ..model import FOR_A_FALLBACK, RANDOM_NUMBERS, TO_DEVICE, Check, Difference, after_fallback
 from ..ops import Op, Recipe
 from ..ops.traits import waits_in_library
-from ..util.interruptions import raise_if_the_programs
+from ..util.interruptions import reraise_interruption
 from ..util.own_errors import report_own_error
 from . import _memory, indexing, planner, shortcuts
 from ._memory import signature_of
@@ -152,7 +153,7 @@ class Dispatcher:
                 if key:
                     shortcuts.remember(key, op, values, plan, outcome.expectation)
             except Exception as error:  # noqa: BLE001  NumPy runs it instead, or raises its own
-                raise_if_the_programs(error)
+                reraise_interruption(error)
                 self._fall_back(number, call or _call(op, target, args, kwargs), error)
                 return None
         if outcome.timing is None:
@@ -165,7 +166,7 @@ class Dispatcher:
         """Return None if the call needs planning after all."""
         if self._failure or (self._check and number not in self._checked_sites):
             return None
-        if planner.asks_for_errors() or not self._gpu.is_ready():
+        if asks_for_errors() or not self._gpu.is_ready():
             return None
         row = self._row(number, shortcut.implementation)
         previous = get_allocator()
@@ -258,7 +259,7 @@ class Dispatcher:
         except (_memory.DataLost, *CUDA_ERRORS) as failure:
             self._give_up_if_fatal(failure)
         except (IndexError, TypeError, ValueError) as refusal:  # NumPy is about to make it too
-            raise_if_the_programs(refusal)
+            reraise_interruption(refusal)
 
     def _give_up_if_fatal(self, error: Exception) -> None:
         if isinstance(error, _memory.DataLost) or (

@@ -26,7 +26,7 @@ from ..device.timer import TimedOp
 from ..ops import Op
 from ..ops.guards import arrays_in
 from ..ops.traits import RETURN_A_TRANSPOSE
-from ..util.interruptions import is_interruption, raise_if_the_programs
+from ..util.interruptions import is_interruption, reraise_interruption
 from . import check
 from .layout import Expectation, Form, extent, same_layout
 from .plan import Array, Decline, NumpyRaises, OnDevice
@@ -134,7 +134,7 @@ class Executor:
             args = args if plan.target is None else _on_scratch(args)
             results = _parts(self._gpu.time(plan.run, args, kwargs, history, is_cold=True)[0])
         except (ImportError, NotImplementedError) as error:  # asking again would be no use
-            raise_if_the_programs(error)
+            reraise_interruption(error)
             return f"it is not available on the device ({summarise(error)})"
         finally:
             stream.synchronize()

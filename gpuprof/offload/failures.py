@@ -8,7 +8,7 @@ import numpy as np
 
 from ..device.cuda_errors import is_cuda_error, is_out_of_memory
 from ..device.discovery import summarise
-from ..util.interruptions import raise_if_the_programs
+from ..util.interruptions import reraise_interruption
 from . import _memory
 from .plan import SCALAR_TYPES, Call, Decline, NumpyRaises
 
@@ -87,7 +87,7 @@ def _numpys_refusal(call: Call, error: Exception) -> type[Exception] | None:
         with np.errstate(all="ignore"):
             call.function(*called, *operands, **dict(zip(call.kwargs, values, strict=True)))
     except Exception as refusal:  # noqa: BLE001  The program is about to get the same error.
-        raise_if_the_programs(refusal)
+        reraise_interruption(refusal)
         return type(refusal)
     return None
 

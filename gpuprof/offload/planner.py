@@ -7,7 +7,7 @@ from typing import Any
 import cupy
 import numpy as np
 
-from ..kernels.error_state import asks_for_errors as asks_for_errors
+from ..kernels.error_state import asks_for_errors
 from ..ops import Recipe, guards
 from ..ops.guards import arrays_in
 from . import adapters, indexing

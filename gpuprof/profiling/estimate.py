@@ -60,10 +60,7 @@ def calibrate(path: AnyPath | None = None) -> Card:
     except (RuntimeError, MemoryError, ImportError) as error:  # CUDA's, or a library is missing
         raise GpuprofError(f"cannot calibrate the GPU: {summarise(error)}") from error
     if path is not None:
-        try:
-            files.write(Path(path), json.dumps(_HEADER | codec.encode(card), indent=1) + "\n")
-        except OSError as error:
-            raise ProfileFileError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
+        files.save(path, json.dumps(_HEADER | codec.encode(card), indent=1))
     return card
 
 

@@ -33,7 +33,7 @@ class Context:
         limit = self.limit(default_rows)
         return list(items[:limit]), list(items[limit:])
 
-    def matching(self, items: Iterable[rows.Placed]) -> list[rows.Placed]:
+    def matching(self, items: Iterable[rows.ApplyOrLine]) -> list[rows.ApplyOrLine]:
         return rows.matching(items, self.options.match)
 
     def ranked(self, by: str) -> list[rows.RowData[Apply]]:

@@ -11,7 +11,7 @@ from ..model import Apply, Line
 from . import units
 
 Timed = TypeVar("Timed", Apply, Reading)
-Placed = TypeVar("Placed", bound=Apply | Line)
+ApplyOrLine = TypeVar("ApplyOrLine", bound=Apply | Line)
 
 # What the Applies of one row have in common, for each way of grouping them.
 _KEYS: dict[str, Callable[[Apply], Hashable]] = {
@@ -65,7 +65,7 @@ class Ranking(NamedTuple):
     left_out_s: list[float]  # for each run
 
 
-def matching(items: Iterable[Placed], text: str | None) -> list[Placed]:
+def matching(items: Iterable[ApplyOrLine], text: str | None) -> list[ApplyOrLine]:
     return [each for each in items if selection.matches(each, text)] if text else list(items)
 
 

@@ -4,7 +4,6 @@ import json
 import math
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 from ..analysis.diff import cautions
@@ -159,10 +158,7 @@ class Diff:
             text = json.dumps(self.to_dict(), indent=1)
         else:
             text = self.summary(width=FILE_WIDTH, rows=rows)
-        try:
-            files.write(Path(path), text + "\n")
-        except OSError as error:
-            raise ProfileFileError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
+        files.save(path, text)
 
     def __str__(self) -> str:
         return self.summary()

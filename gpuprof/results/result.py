@@ -4,12 +4,10 @@ import abc
 import dataclasses
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Unpack
 
 from ..analysis import tips
 from ..capture.recorder import paused
-from ..errors import ProfileFileError
 from ..model import ComparisonRecord, ProfileRecord, codec, files
 from ..model.advice import Advice
 from ..report.options import Controls, Options
@@ -61,11 +59,7 @@ class Result(abc.ABC):
         """
         ending = formats.output_format(path)
         record = self._record_to_save() if ending == ".json" else with_cell_names(self.record)
-        text = formats.render(ending, record, controls)
-        try:
-            files.write(Path(path), text + "\n")
-        except OSError as error:
-            raise ProfileFileError(f"cannot write {os.fspath(path)}: {error.strerror}") from error
+        files.save(path, formats.render(ending, record, controls))
 
     def to_dataframe(self, table: str = "applies") -> Any:
         """Return a whole table as a pandas DataFrame, in seconds and bytes.
@@ -81,7 +75,7 @@ class Result(abc.ABC):
         return extras.require("pandas", "make a DataFrame").DataFrame(rows, columns=columns)
 
     def _repr_html_(self, **controls: Unpack[Controls]) -> str:
-        """For Jupyter."""
+        """Return the HTML report, which Jupyter shows."""
         from ..report.renderers import html
 
         return html.framed(formats.render(".html", with_cell_names(self.record), controls))

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..errors import GpuprofError
 from . import own_errors
-from .interruptions import raise_if_the_programs
+from .interruptions import reraise_interruption
 
 PACKAGE_PARENT = Path(__file__).resolve().parents[2]
 # A helper does not get the program's sys.path, where a file could hide a library and so be run.
@@ -63,7 +63,7 @@ def run(
     except subprocess.TimeoutExpired:
         raise
     except Exception as error:  # The program may forbid new processes, or mock `subprocess`.
-        raise_if_the_programs(error)
+        reraise_interruption(error)
         raise HelperError(str(error) or type(error).__name__) from error
     if own_errors.report_forwarded(child.stderr):
         raise HelperError("gpuprof has a bug")

@@ -7,7 +7,7 @@ import itertools
 import traceback
 
 
-def raise_if_the_programs(error: BaseException) -> None:
+def reraise_interruption(error: BaseException) -> None:
     """If a signal handler raised `error`, or an exception that led to it, raise that again."""
     if cause := _from_a_handler(error):
         raise cause from None

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors import GpuprofError
-from .interruptions import raise_if_the_programs
+from .interruptions import reraise_interruption
 
 _FORWARDED = "gpuprof-bug: "  # starts a line on a helper process's standard error
 
@@ -55,7 +55,7 @@ def surviving_bugs(consequence: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # noqa: BLE001
-        raise_if_the_programs(error)
+        reraise_interruption(error)
         report_own_error(error, consequence)
 
 

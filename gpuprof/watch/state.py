@@ -10,7 +10,7 @@ from ..capture.sites import SiteDirectory
 from ..device import cuda_errors, events, gpu_facts
 from ..device.discovery import summarise
 from ..ops import Op
-from ..util.interruptions import raise_if_the_programs
+from ..util.interruptions import reraise_interruption
 from ..util.own_errors import report_own_error
 from .rows import Row, Rows
 from .timeline import Timeline
@@ -92,7 +92,7 @@ class WatchState:
 
     def note_error(self, error: Exception, row: Row | None) -> None:
         """Take an error from our own code. A fault of the program's often surfaces there first."""
-        raise_if_the_programs(error)
+        reraise_interruption(error)
         if not cuda_errors.is_cuda_error(error):
             if not isinstance(error, RecursionError | MemoryError):
                 report_own_error(error, "some GPU calls are not timed")

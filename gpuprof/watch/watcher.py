@@ -13,7 +13,7 @@ from ..device import events
 from ..device.cuda_errors import is_cuda_error
 from ..model import BESIDE_A_CAPTURE, CAPTURED
 from ..ops import Op, Recipe
-from ..util.interruptions import raise_if_the_programs
+from ..util.interruptions import reraise_interruption
 from . import memory, steps
 from .calls import Call, CapturedCall, DeviceCall, SimulatedCall, TransferCall, in_progress
 from .hook_points import NUMBA_COPIES, Launch
@@ -80,7 +80,7 @@ class Watcher:
                 _begin_or_abort(token)
         except Exception as error:  # noqa: BLE001
             if not is_cuda_error(error):
-                raise_if_the_programs(error)
+                reraise_interruption(error)
                 return _Unreadable(state, error)
             state.note_error(error, None)
             return self.begin(number, target, args, kwargs) if state.failure else _Untimed()

@@ -8,7 +8,7 @@ from typing import Literal
 
 from ...model import Operand, ProfileRecord
 from ..machine_load import BLAS_CLASSES
-from .join import Site, join
+from .join import DiffSite, join
 from .repeats import Interval, change_interval, priced_work_s
 from .sides import Run, Side
 
@@ -31,7 +31,7 @@ _SLOWDOWN_BY_SHARING = 0.3
 _NOISE_BY_SHARING = 3
 
 Status = Literal["slower", "faster", "new", "gone", "same", "emulated"]
-_Pair = tuple[Site | None, Site | None]  # one call site, before and after
+_Pair = tuple[DiffSite | None, DiffSite | None]  # one call site, before and after
 
 
 @dataclass(frozen=True)
@@ -156,7 +156,7 @@ def _are_apart(before_s: Sequence[float], after_s: Sequence[float]) -> bool:
     return max(before_s) < min(after_s) or max(after_s) < min(before_s)
 
 
-def _reading(site: Site) -> Reading:
+def _reading(site: DiffSite) -> Reading:
     applies = site.applies
     main = max(applies, key=lambda apply: apply.time_s, default=None)
     is_even = main and len(applies) == 1 and main.calls >= LEAST_CALLS and not main.shapes_vary
@@ -187,7 +187,7 @@ def _beyond(before_s: float, after_s: float, noise: float) -> float:
     return change_s if abs(change_s) > noise * min(before_s, after_s) else 0.0
 
 
-def _first_touch_s(site: Site) -> float:
+def _first_touch_s(site: DiffSite) -> float:
     """Return the most that page faults in new memory could add to a site's time.
 
     Only its first few calls pay, because later ones reuse the memory that those gave back.
@@ -226,7 +226,7 @@ class _Judge:
         slowdown_s = _SLOWDOWN_BY_SHARING * busier * quieter_s
         return Interval(low_s - max(slowdown_s, 0.0), high_s - min(slowdown_s, 0.0))
 
-    def row(self, old: Site | None, new: Site | None) -> Change:
+    def row(self, old: DiffSite | None, new: DiffSite | None) -> Change:
         before, after = (_reading(site) if site else None for site in (old, new))
         op = next(site.op for site in (new, old) if site) or None
         before_s, after_s = (each.time_s if each else 0.0 for each in (before, after))
@@ -254,7 +254,7 @@ class _Judge:
             status = "new" if after else "gone"
         return Change(status, op, before, after, change_s, firm_s)
 
-    def _firm_s(self, before: Reading, after: Reading, site: Site) -> float:
+    def _firm_s(self, before: Reading, after: Reading, site: DiffSite) -> float:
         """Return the part of a site's change that noise does not explain.
 
         Its total, median and minimum must agree: a stall moves the total, and a busy machine the
@@ -276,7 +276,7 @@ class _Judge:
         return change_s if abs(change_s) > _first_touch_s(site) else 0.0
 
     def _firm_in_repeats_s(
-        self, old: Site | None, new: Site | None, change_s: float, firm_in_medians_s: float
+        self, old: DiffSite | None, new: DiffSite | None, change_s: float, firm_in_medians_s: float
     ) -> float:
         times_s = self.old.times_s(old), self.new.times_s(new)
         interval = self.interval(*times_s)
@@ -285,7 +285,7 @@ class _Judge:
             return change_s
         return firm_in_medians_s if _are_apart(*times_s) else 0.0
 
-    def _site_by_work_s(self, old: Site | None, new: Site | None) -> float:
+    def _site_by_work_s(self, old: DiffSite | None, new: DiffSite | None) -> float:
         if not (priced_s := priced_work_s(self.old.in_each_run(old), self.new.in_each_run(new))):
             return 0.0
         measured = self.interval(self.old.times_s(old), self.new.times_s(new))

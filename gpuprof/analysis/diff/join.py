@@ -20,7 +20,7 @@ _ALIKE_IN_PLACE, _ALIKE_NEARBY, _ALIKE_IN_FUNCTION = 0.3, 0.6, 0.8
 
 
 @dataclass(eq=False, slots=True)
-class Site:
+class DiffSite:
     """One op at one position, on any device. With no op, the time outside ops at one line."""
 
     file: str
@@ -34,20 +34,20 @@ class Site:
     text: str = ""  # the source, however it is spaced, and whichever array module it names
     context: int = 0  # is equal for sites whose lines hold the same ops
     home: str = ""  # the path that its file has in the later run
-    partner: "Site | None" = None
+    partner: "DiffSite | None" = None
 
     @property
     def work(self) -> tuple[object, ...]:
         return sum(each.calls for each in self.applies), [each.inputs for each in self.applies]
 
 
-def join(before: Sequence[Site], after: Sequence[Site]) -> None:
+def join(before: Sequence[DiffSite], after: Sequence[DiffSite]) -> None:
     """Set the `partner` of each site that both runs have. The surest matches are made first."""
     before, after = _prepared(before), _prepared(after)
     homes = _match_files(before, after)
     for site in before:
         site.home = homes.get(site.file, site.file)
-    keys: list[Callable[[Site], Hashable]] = [
+    keys: list[Callable[[DiffSite], Hashable]] = [
         lambda site: (site.home, site.op, site.text, site.function, site.context),
         lambda site: (site.home, site.op, site.text, site.function),
         lambda site: (site.home, site.op, site.text),
@@ -70,7 +70,7 @@ def join(before: Sequence[Site], after: Sequence[Site]) -> None:
         _pair(_edited(old, new, lines))
 
 
-def _prepared(sites: Sequence[Site]) -> list[Site]:
+def _prepared(sites: Sequence[DiffSite]) -> list[DiffSite]:
     ordered = sorted(sites, key=lambda site: (site.file, site.line, site.column, site.op))
     for _, group in itertools.groupby(ordered, lambda site: (site.file, site.line)):
         on_line = list(group)
@@ -83,16 +83,16 @@ def _prepared(sites: Sequence[Site]) -> list[Site]:
     return ordered
 
 
-def _pair(pairs: Iterable[tuple[Site, Site]]) -> None:
+def _pair(pairs: Iterable[tuple[DiffSite, DiffSite]]) -> None:
     for old, new in pairs:
         if not (old.partner or new.partner):
             old.partner, new.partner = new, old
 
 
 def _unmatched_groups(
-    before: Sequence[Site], after: Sequence[Site], key: Callable[[Site], Hashable]
-) -> list[tuple[list[Site], list[Site]]]:
-    groups: dict[Hashable, tuple[list[Site], list[Site]]] = {}
+    before: Sequence[DiffSite], after: Sequence[DiffSite], key: Callable[[DiffSite], Hashable]
+) -> list[tuple[list[DiffSite], list[DiffSite]]]:
+    groups: dict[Hashable, tuple[list[DiffSite], list[DiffSite]]] = {}
     for site in before:
         if not site.partner:
             groups.setdefault(key(site), ([], []))[0].append(site)
@@ -102,7 +102,7 @@ def _unmatched_groups(
     return [group for group in groups.values() if group[1]]
 
 
-def _match_files(before: Sequence[Site], after: Sequence[Site]) -> dict[str, str]:
+def _match_files(before: Sequence[DiffSite], after: Sequence[DiffSite]) -> dict[str, str]:
     """Pair files by path, then by ever shorter ends of it, then by what is in them."""
     old, new = _contents(before), _contents(after)
     homes = {file: file for file in old if file in new}
@@ -133,7 +133,7 @@ def _match_files(before: Sequence[Site], after: Sequence[Site]) -> dict[str, str
     return homes
 
 
-def _contents(sites: Sequence[Site]) -> dict[str, set[tuple[str, str]]]:
+def _contents(sites: Sequence[DiffSite]) -> dict[str, set[tuple[str, str]]]:
     contents: dict[str, set[tuple[str, str]]] = {}
     for site in sites:
         contents.setdefault(site.file, set()).add((site.op, site.text))
@@ -143,13 +143,13 @@ def _contents(sites: Sequence[Site]) -> dict[str, set[tuple[str, str]]]:
 class _LineMap:
     """Where an earlier line should be now, to judge by the matched sites above and below it."""
 
-    def __init__(self, before: Sequence[Site]) -> None:
+    def __init__(self, before: Sequence[DiffSite]) -> None:
         self._anchors: dict[str, list[tuple[int, int]]] = {}
         for site in before:
             if site.partner and site.partner.file == site.home:
                 self._anchors.setdefault(site.file, []).append((site.line, site.partner.line))
 
-    def expected(self, site: Site) -> list[int]:
+    def expected(self, site: DiffSite) -> list[int]:
         anchors = self._anchors.get(site.file, [])
         index = bisect.bisect_left(anchors, (site.line, 0))
         around = anchors[max(index - 1, 0) : index + 1]
@@ -158,13 +158,15 @@ class _LineMap:
         return [site.line + now - was for was, now in around] or [site.line]
 
 
-def _align(old: list[Site], new: list[Site], lines: _LineMap) -> Iterable[tuple[Site, Site]]:
+def _align(
+    old: list[DiffSite], new: list[DiffSite], lines: _LineMap
+) -> Iterable[tuple[DiffSite, DiffSite]]:
     """Pair all of the fewer copies of one expression with some of the others, keeping order."""
     expected = {site: lines.expected(site) for site in old} | {site: [site.line] for site in new}
     few, many = sorted([old, new], key=len)
     places, start = [expected[site][0] for site in many], 0
 
-    def misfit(site: Site, index: int) -> tuple[int, ...]:
+    def misfit(site: DiffSite, index: int) -> tuple[int, ...]:
         other = many[index]
         gaps = [abs(a - b) for a in expected[site] for b in expected[other]]
         return site.work != other.work, min(gaps), sum(gaps), abs(site.column - other.column)
@@ -178,7 +180,9 @@ def _align(old: list[Site], new: list[Site], lines: _LineMap) -> Iterable[tuple[
         start = best + 1
 
 
-def _edited(old: list[Site], new: list[Site], lines: _LineMap) -> list[tuple[Site, Site]]:
+def _edited(
+    old: list[DiffSite], new: list[DiffSite], lines: _LineMap
+) -> list[tuple[DiffSite, DiffSite]]:
     """Return pairs that may be one expression before and after an edit, the likeliest first."""
     tokens = {site: set(site.text.split()) - set("().,") for site in (*old, *new)}
     places, scored = [site.line for site in new], []

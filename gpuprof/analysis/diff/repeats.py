@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..estimate.roofline import moved_bytes
-from .join import Site
+from .join import DiffSite
 
 # Student's t, exceeded either way by chance 2% of the time, for 1 to 10 degrees of freedom.
 _T = (31.82, 6.965, 4.541, 3.747, 3.365, 3.143, 2.998, 2.896, 2.821, 2.764)
@@ -44,7 +44,7 @@ def change_interval(before_s: Sequence[float], after_s: Sequence[float]) -> Inte
 
 
 def priced_work_s(
-    before: Sequence[Site | None], after: Sequence[Site | None]
+    before: Sequence[DiffSite | None], after: Sequence[DiffSite | None]
 ) -> tuple[list[float], list[float]] | None:
     """Return the time of one site in each run, had its work cost the same in all of them.
 
@@ -60,7 +60,7 @@ def priced_work_s(
     is_large = all(moved_bytes(each) >= _LEAST_BYTES_PER_CALL * each.calls for each in applies)
     is_sized = is_large and applies[0].device != "gpu" and applies[0].op_class != "View"
 
-    def work(site: Site | None) -> float:
+    def work(site: DiffSite | None) -> float:
         rows = site.applies if site else []
         if not is_sized:
             return sum(each.calls for each in rows)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from ...model import ProfileRecord
 from ..machine_load import has_spinning_blas, load_of, without_load
-from .join import Site, join
+from .join import DiffSite, join
 
 
 @dataclass(frozen=True)
@@ -43,18 +43,18 @@ class Side:
         self.is_emulated = any(record.environment.emulated for record in records)
         self.has_failed = any(record.device_error for record in records)
         by_run = [_sites(record, by_line) for record in quiet]
-        self._in_each_run: dict[Site, list[Site | None]] = {}
+        self._in_each_run: dict[DiffSite, list[DiffSite | None]] = {}
         self.sites = [self._add(versions) for versions in _across_runs(by_run)]
         self.rest = self._add([_unplaced(*pair) for pair in zip(self.runs, by_run, strict=True)])
 
-    def in_each_run(self, site: Site | None) -> list[Site | None]:
+    def in_each_run(self, site: DiffSite | None) -> list[DiffSite | None]:
         """Return a site as each run has it, with None for a run that does not."""
         return self._in_each_run[site] if site else [None] * len(self.runs)
 
-    def times_s(self, site: Site | None) -> list[float]:
+    def times_s(self, site: DiffSite | None) -> list[float]:
         return [each.time_s if each else 0.0 for each in self.in_each_run(site)]
 
-    def _add(self, versions: list[Site | None]) -> Site:
+    def _add(self, versions: list[DiffSite | None]) -> DiffSite:
         found = sorted(filter(None, versions), key=lambda site: site.time_s)
         middle = (len(versions) - 1) // 2 - (len(versions) - len(found))
         site = found[max(middle, 0)]
@@ -75,29 +75,29 @@ def _run(quiet: ProfileRecord, measured: ProfileRecord) -> Run:
     )
 
 
-def _sites(record: ProfileRecord, by_line: bool) -> list[Site]:
-    sites: dict[tuple[object, ...], Site] = {}
+def _sites(record: ProfileRecord, by_line: bool) -> list[DiffSite]:
+    sites: dict[tuple[object, ...], DiffSite] = {}
     for apply in record.applies:
         if not (site := sites.get(key := (*apply.position, apply.op))):
             place = apply.file, apply.line, apply.column or 0, apply.function
-            site = sites[key] = Site(*place, apply.op, apply.source)
+            site = sites[key] = DiffSite(*place, apply.op, apply.source)
         site.time_s += apply.time_s
         site.applies.append(apply)
     for row in record.outside if by_line else ():
         if row.kind != "import" and row.line:
-            blank = Site(row.file, row.line, 0, row.function, "", row.source)
+            blank = DiffSite(row.file, row.line, 0, row.function, "", row.source)
             sites.setdefault((row.file, row.line), blank).time_s += row.time_s
     return list(sites.values())
 
 
-def _unplaced(run: Run, sites: list[Site]) -> Site:
+def _unplaced(run: Run, sites: list[DiffSite]) -> DiffSite:
     placed_s = sum(site.time_s for site in sites if not site.op)
-    return Site("", 0, 0, "", "", "", max(run.outside_s - placed_s, 0.0))
+    return DiffSite("", 0, 0, "", "", "", max(run.outside_s - placed_s, 0.0))
 
 
-def _across_runs(by_run: list[list[Site]]) -> list[list[Site | None]]:
+def _across_runs(by_run: list[list[DiffSite]]) -> list[list[DiffSite | None]]:
     """Return, for each call site, what every run has of it."""
-    found: dict[Site, list[Site | None]] = {}  # by the site's first appearance
+    found: dict[DiffSite, list[DiffSite | None]] = {}  # by the site's first appearance
     for index, sites in enumerate(by_run):
         firsts = {_identity(first): first for first in found}
         if found and not {site.file for site in sites} <= {first.file for first in found}:
@@ -112,6 +112,6 @@ def _across_runs(by_run: list[list[Site]]) -> list[list[Site | None]]:
     return list(found.values())
 
 
-def _identity(site: Site) -> tuple[object, ...]:
+def _identity(site: DiffSite) -> tuple[object, ...]:
     position = site.applies[0].position if site.applies else (site.file, site.line)
     return *position, site.op, site.source
