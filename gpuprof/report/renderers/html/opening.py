@@ -45,7 +45,7 @@ def head(document: Document, runs: Runs) -> Head:
 
     first, last = runs.records[0], runs.records[-1]
     if len(runs.records) == 2:
-        verdict = having("verdict")[0].replace(f"{NO_BREAK}->", " \N{RIGHTWARDS ARROW}")
+        verdict = having("verdict")[0].replace(f"{NO_BREAK}->", NO_BREAK + "\N{RIGHTWARDS ARROW}")
         verdict = NO_BREAK.join(map(printable, verdict.split(NO_BREAK)))
         bars = list(map(_counted, runs.names, runs.records))
     else:
