@@ -17,6 +17,9 @@
       range.setEnd(node, word.index + word[0].length);
       return [...range.getClientRects()];
     });
+    // A flame graph's box hides a word whole if it has no room for it, and has a tooltip.
+    const flame = parent.closest(".flame-boxes [title] > span")?.getBoundingClientRect();
+    if (flame && boxes.every((box) => box.top >= flame.bottom)) continue;
     const scale = parent.getScreenCTM?.().a ?? 1;
     if (parseFloat(getComputedStyle(parent).fontSize) * scale < 11) faults.push(`tiny: ${text}`);
     let pane = null;

@@ -37,7 +37,8 @@ class Dot(NamedTuple):
     y: float
     share: float  # of the run's time in Applies
     rank: int  # of its row in the table
-    label: str
+    op: str
+    where: str
     tooltip: str
 
 
@@ -131,12 +132,12 @@ def rooflines(
         for label, style, top, slope in roofs:
             plot.add_curve(label, style, [(least, least * slope), (top / slope, top), (most, top)])
         for apply, intensity, flops in shown:
-            label = printable(f"{apply.op} at {context.where(apply)}")
-            tooltip = f"{label}: {units.seconds(apply.time_s)}, {units.flop_rate(flops)}, "
+            op, where = printable(apply.op), printable(context.where(apply))
+            tooltip = f"{op} at {where}: {units.seconds(apply.time_s)}, {units.flop_rate(flops)}, "
             tooltip += f"{intensity:.3g} FLOPs per byte"
             place = plot.x.place(intensity), plot.y.place(flops)
             share = round(apply.time_s / whole_s, 6)
-            plot.dots.append(Dot(*place, share, rank_of[id(apply)], label, tooltip))
+            plot.dots.append(Dot(*place, share, rank_of[id(apply)], op, where, tooltip))
         yield plot
 
 

@@ -58,6 +58,23 @@ function boxesAlong([x1, y1], [x2, y2]) {
   });
 }
 
+// Return whether there was room. If so, the label and its line to the dot are added to `taken`.
+function addLabel(group, dot, words, taken, width, height) {
+  const text = group.appendChild(svgElement("text", { "data-entry": dot.entry }, words));
+  const box = roomForLabel(dot, text.getComputedTextLength(), taken, width, height);
+  if (!box) {
+    text.remove();
+    return false;
+  }
+  text.setAttribute("x", box.left);
+  text.setAttribute("y", box.top + 11);
+  const x2 = Math.min(Math.max(dot.x, box.left - 2), box.right + 2);
+  const y2 = dot.x === x2 ? Math.min(Math.max(dot.y, box.top), box.bottom) : box.top + 7;
+  group.prepend(svgElement("line", { x1: dot.x, y1: dot.y, x2, y2 }));
+  taken.push(box, ...boxesAlong([dot.x, dot.y], [x2, y2]));
+  return true;
+}
+
 function drawDots(group, circles) {
   const { width, height } = group.ownerSVGElement.getBoundingClientRect();
   const dots = mergedDots(circles, width, height);
@@ -74,20 +91,11 @@ function drawDots(group, circles) {
     taken.push({ left: dot.x - r, right: dot.x + r, top: dot.y - r, bottom: dot.y + r });
   }
   for (const dot of dots.slice(0, MOST_LABELS)) {
+    const { op, where } = dot.circles[0].dataset;
     const others = dot.circles.length > 1 ? ` +${dot.circles.length - 1}` : "";
-    const text = svgElement("text", { "data-entry": dot.entry }, dot.circles[0].dataset.label + others);
-    group.append(text);
-    const box = roomForLabel(dot, text.getComputedTextLength(), taken, width, height);
-    if (!box) {
-      text.remove();
-      continue;
+    for (const name of [`${op} at ${where}`, where, op]) {
+      if (addLabel(group, dot, name + others, taken, width, height)) break;
     }
-    text.setAttribute("x", box.left);
-    text.setAttribute("y", box.top + 11);
-    const x2 = Math.min(Math.max(dot.x, box.left - 2), box.right + 2);
-    const y2 = dot.x === x2 ? Math.min(Math.max(dot.y, box.top), box.bottom) : box.top + 7;
-    group.prepend(svgElement("line", { x1: dot.x, y1: dot.y, x2, y2 }));
-    taken.push(box, ...boxesAlong([dot.x, dot.y], [x2, y2]));
   }
   markChosen();
 }
