@@ -125,6 +125,16 @@ def test_a_dot_at_the_machines_best_lies_on_the_roofs_corner(page):
     assert ",".join(re.search(r'<circle cx="(\S+)%" cy="(\S+)%"', text).groups()) == corner
 
 
+def test_an_estimate_from_a_busy_machine_keeps_its_pictures(page):
+    run = record(apply("matmul", 2.0, "MatMul", flops=1e9, traffic_bytes=10**6))
+    run.totals.user_s = run.totals.thread_cpu_s = 0.5
+    run.totals.queued_s, run.totals.others_cpu_s = 1.5, 3.0
+    text = page(gpuprof.estimate(gpuprof.Profile(run)))
+    assert data_of(text)["applies"][0]["cells"][0][1] == "500 ms"
+    assert "<title>matmul at model.py:1: 500 ms" in text
+    assert "Dataflow, CPU run" in text
+
+
 def test_memory_is_plotted_against_its_axes(page):
     run = record(apply("add", 2.0))
     run.memory_over_time = [

@@ -48,6 +48,9 @@ def render(document: Document, context: Context) -> str:
     """The words and tables are the document's. The pictures are drawn from the context's runs."""
     rows = context.ranked("apply")
     measured = list(context.runs.measured.items())
+    # The table of an estimate may hold a copy of the CPU run, without a busy machine's delays.
+    # Pictures that lead to its rows must be drawn from that copy.
+    tabled = list(zip(context.runs.measured, context.runs.records, strict=False))
     headed = [section for section in document.sections if section.heading]
     parts = _PARTS.make_module({"links": links.Links(rows, context)})
     return _PAGE.render(
@@ -59,8 +62,8 @@ def render(document: Document, context: Context) -> str:
         flames=Markup(_FLAME.render(flames=flame.draw(rows, context))),
         data=explorer.data(rows, context),
         listings=source.listings(rows, context),
-        graph=dataflow.draw(*measured[-1], rows, context),
-        rooflines=[plot for each in measured for plot in plots.rooflines(*each, rows, context)],
+        graph=dataflow.draw(*tabled[-1], rows, context),
+        rooflines=[plot for each in tabled for plot in plots.rooflines(*each, rows, context)],
         memories=[plot for each in measured if (plot := plots.memory(*each))],
         style=_STYLE,
         script=_SCRIPT,
