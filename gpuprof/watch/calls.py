@@ -19,18 +19,18 @@ from ..device.timer import TimedOp
 from ..ops import work
 from . import memory, precision
 from .hook_points import Launch
-from .rows import Row, arrays_in, shapes_of
+from .rows import WatchedRow, arrays_in, shapes_of
 from .state import WatchState, is_first_of_its_size
 
 
 class _InProgress(threading.local):
-    call: "Call | None" = None
+    call: "WatchedCall | None" = None
 
 
 in_progress = _InProgress()  # the op to which this thread's steps belong
 
 
-class Call:
+class WatchedCall:
     """An op that is timed by the host's clock: it queues no work of its own."""
 
     def __init__(self, state: WatchState, number: int, launch: Launch, arrays: list[Any]) -> None:
@@ -39,8 +39,8 @@ class Call:
         self.shapes = shapes_of(arrays)
         self.gpu: int | None = None  # It stays None in Numba's simulator.
         self.stream = 0
-        self.row: Row
-        self.transfer: Row | None = None  # the row of the last copy that it made
+        self.row: WatchedRow
+        self.transfer: WatchedRow | None = None  # the row of the last copy that it made
         self.arguments: Sequence[Any] = ()  # Unlike `arrays`, these include the outputs.
         self.has_compiled = False  # It has compiled a kernel or made an FFT plan.
         self._is_double = False
@@ -73,7 +73,7 @@ class Call:
     def switch_to(self, gpu: int) -> None:
         self.gpu = gpu
 
-    def _gpu_row(self) -> Row:
+    def _gpu_row(self) -> WatchedRow:
         return self.state.rows.row(
             self.number, "gpu", self.gpu, implementation=self.launch.implementation
         )
@@ -108,7 +108,7 @@ class Call:
         self.row.trace_on_thread(self._host_s)
         self.row.figures.kernel_calls += 1
 
-    def _book_host_time(self, row: Row, account: int) -> None:
+    def _book_host_time(self, row: WatchedRow, account: int) -> None:
         row.figures.seconds += self._host_s
         row.figures.launch_s += self._host_s
         if self._is_double:
@@ -156,7 +156,7 @@ def _memory_of(array: Any) -> Any:
     return array.data.mem if isinstance(array, cupy.ndarray) else array
 
 
-class SimulatedCall(Call):
+class SimulatedCall(WatchedCall):
     """A kernel in Numba's simulator, which runs it before it returns."""
 
     def _finish(self, now: float, result: Any) -> None:
@@ -165,7 +165,7 @@ class SimulatedCall(Call):
         self.row.figures.kernel_s += self._host_s
 
 
-class CapturedCall(Call):
+class CapturedCall(WatchedCall):
     """An op during a graph capture. An event or a wait would ruin that, so it is not timed.
 
     Its row holds only the time that the host took over it.
@@ -177,7 +177,7 @@ class CapturedCall(Call):
         super().__init__(state, number, launch, arrays)
         self._cause = cause
 
-    def _gpu_row(self) -> Row:
+    def _gpu_row(self) -> WatchedRow:
         implementation = self.launch.implementation
         return self.state.rows.row(
             self.number, "gpu", self.gpu, implementation=implementation, cause=self._cause
@@ -188,7 +188,7 @@ class CapturedCall(Call):
         self.row.figures.kernel_calls = 0
 
 
-class TransferCall(Call):
+class TransferCall(WatchedCall):
     """A call that is there to move data, such as `asarray`, `get` or `float`."""
 
     def _start(self) -> None:
@@ -231,7 +231,7 @@ class TransferCall(Call):
         self.state.rows.link(self.transfer, self.arrays, written)
 
 
-class DeviceCall(Call):
+class DeviceCall(WatchedCall):
     """An op that queues work, and is timed by events."""
 
     gpu: int

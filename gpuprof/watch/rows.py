@@ -43,8 +43,8 @@ def shapes_of(arrays: Sequence[Any]) -> tuple[Any, ...]:
     )
 
 
-class Row:
-    """One site's figures since they were last taken, and what its past calls taught."""
+class WatchedRow:
+    """One site's figures since they were last taken, and the history that guides its timing."""
 
     def __init__(self, number: int, site: Site) -> None:
         self.site, self.figures = site, Figures(number)
@@ -62,10 +62,10 @@ class Row:
         _core.add_event(self.figures.number, -1, threading.get_ident(), seconds)
 
 
-class Rows:
+class WatchedRows:
     def __init__(self, directory: SiteDirectory) -> None:
         self._directory = directory
-        self._rows: dict[Any, Row] = {}
+        self._rows: dict[Any, WatchedRow] = {}
         self._producers: dict[int, tuple[Any, int]] = {}  # id -> weak reference, site
 
     def site(self, number: int) -> Site:
@@ -73,14 +73,14 @@ class Rows:
 
     def row(
         self, number: int, device: str, gpu: int | None, op: Op | None = None, **more: Any
-    ) -> Row:
+    ) -> WatchedRow:
         """Return the row for a site's op, or for another op at the same place."""
         key = number, device, gpu, op and op.name, *more.values()
         row = self._rows.get(key)
         if row is None:
             site = self.site(number)
             site = site._replace(op=op or site.op, device=device, gpu=gpu, **more)  # type: ignore[arg-type]
-            row = self._rows[key] = Row(self._directory.number(site), site)
+            row = self._rows[key] = WatchedRow(self._directory.number(site), site)
         return row
 
     def take(self) -> list[Figures]:
@@ -92,7 +92,7 @@ class Rows:
                 row.figures = Figures(row.figures.number)
         return taken
 
-    def link(self, row: Row, inputs: Sequence[Any], written: Sequence[Any]) -> None:
+    def link(self, row: WatchedRow, inputs: Sequence[Any], written: Sequence[Any]) -> None:
         """Note the dataflow into and out of a call."""
         figures = row.figures
         for array in inputs:

@@ -12,7 +12,7 @@ from ..device.discovery import summarise
 from ..ops import Op
 from ..util.interruptions import reraise_interruption
 from ..util.own_errors import report_own_error
-from .rows import Row, Rows
+from .rows import WatchedRow, WatchedRows
 from .timeline import Timeline
 
 # This outlives a profile, as the kernels, plans and handles that it stands for do.
@@ -32,7 +32,7 @@ class Session(Protocol):
 
 class WatchState:
     def __init__(self, directory: SiteDirectory, session: Session) -> None:
-        self.rows, self.session = Rows(directory), session
+        self.rows, self.session = WatchedRows(directory), session
         self.failure: str | None = None  # why nothing more can be timed
         self.undelivered: Exception | None = None  # that error, until the program has had it
         self.facts: dict[str, Any] = {}  # of the first device used
@@ -77,20 +77,20 @@ class WatchState:
             self.timelines.setdefault(gpu, Timeline(gpu, self.session.program_s_so_far()))
         return self.timelines[gpu]
 
-    def book_compile(self, row: Row | None, seconds: float) -> None:
+    def book_compile(self, row: WatchedRow | None, seconds: float) -> None:
         if row:
             row.figures.compile_s += seconds
         for timeline in list(self.timelines.values()):
             timeline.start_up_s += seconds
         _core.charge(_core.COMPILE, seconds)
 
-    def note_memory(self, used_bytes: int, row: Row | None) -> None:
+    def note_memory(self, used_bytes: int, row: WatchedRow | None) -> None:
         _core.note_device_bytes(used_bytes)
         if used_bytes > self.peak_bytes:
             self.peak_bytes = used_bytes
             self.peak_place = (row.site.file, row.site.line, row.site.function) if row else None
 
-    def note_error(self, error: Exception, row: Row | None) -> None:
+    def note_error(self, error: Exception, row: WatchedRow | None) -> None:
         """Take an error from our own code. A fault of the program's often surfaces there first."""
         reraise_interruption(error)
         if not cuda_errors.is_cuda_error(error):

@@ -14,9 +14,9 @@ from ..device.compile_clock import StartUp
 from ..device.timer import TimedOp
 from ..model import BETWEEN_DEVICES, FROM_DEVICE, TO_DEVICE
 from ..ops import Op
-from .calls import Call, TransferCall
+from .calls import TransferCall, WatchedCall
 from .hook_points import Copy
-from .rows import Row
+from .rows import WatchedRow
 from .state import WatchState
 
 _OPS = {True: Op(TO_DEVICE, "Transfer"), False: Op(FROM_DEVICE, "Transfer")}
@@ -34,7 +34,7 @@ _CAUSES = {
 class Step:
     """Suspends the op that it is part of, if there is one."""
 
-    def __init__(self, state: WatchState, number: int, call: Call | None) -> None:
+    def __init__(self, state: WatchState, number: int, call: WatchedCall | None) -> None:
         self.state, self.call = state, call
         self.number = call.number if call else number
 
@@ -81,7 +81,7 @@ class StartUpStep(Step):
         self.seconds = max(seconds, 0.0)
         self.state.book_compile(self._row(), self.seconds)
 
-    def _row(self) -> Row | None:
+    def _row(self) -> WatchedRow | None:
         return self.call.row if self.call else None
 
 
@@ -102,7 +102,7 @@ class Compilation(StartUpStep):
 
     is_compiling = True
 
-    def _row(self) -> Row:
+    def _row(self) -> WatchedRow:
         return self.call.row if self.call else self.state.rows.row(self.number, "gpu", None)
 
     def _finish(self, now: float, failed: bool) -> None:
@@ -147,7 +147,9 @@ class Wait(Step):
 class SimulatedTransfer(Step):
     """A copy in Numba's simulator, which is over when it returns."""
 
-    def __init__(self, state: WatchState, number: int, call: Call | None, copy: Copy) -> None:
+    def __init__(
+        self, state: WatchState, number: int, call: WatchedCall | None, copy: Copy
+    ) -> None:
         super().__init__(state, number, call)
         self.copy = copy
 

@@ -11,7 +11,7 @@ from ..device import events
 from ..device.events import Span
 from ..device.timer import Backlog
 from ..model import Activity, Idle
-from .rows import Row
+from .rows import WatchedRow
 
 MAX_PENDING = 1024  # spans whose events are in flight, on each device
 
@@ -22,7 +22,7 @@ _OUTSIDE: Place = ("", 0)  # the profile's start, or its end
 class Pending(NamedTuple):
     """What must be remembered about a span until it is read."""
 
-    row: Row
+    row: WatchedRow
     starved: bool  # the stream reached the span before its launch had ended
     is_whole_call: bool
     is_compiling: bool  # the host spent its launch on preparing source code
@@ -47,7 +47,9 @@ class Timeline:
         self._activity = Activity(gpu=gpu)
         self._idle: dict[tuple[Place, Place], Idle] = {}
 
-    def add(self, row: Row, span: Span, is_whole_call: bool, is_compiling: bool = False) -> None:
+    def add(
+        self, row: WatchedRow, span: Span, is_whole_call: bool, is_compiling: bool = False
+    ) -> None:
         starved, start_up_s = events.has_happened(span.start), 0.0
         with self._lock:
             if row.site.device == "gpu":

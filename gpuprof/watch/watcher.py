@@ -15,14 +15,14 @@ from ..model import BESIDE_A_CAPTURE, CAPTURED
 from ..ops import Op, Recipe
 from ..util.interruptions import reraise_interruption
 from . import memory, steps
-from .calls import Call, CapturedCall, DeviceCall, SimulatedCall, TransferCall, in_progress
+from .calls import CapturedCall, DeviceCall, SimulatedCall, TransferCall, WatchedCall, in_progress
 from .hook_points import NUMBA_COPIES, Launch
 from .rows import arrays_in, is_device_array
 from .state import Session, WatchState
 
 _MOVES_DATA = {"get", "set", "asnumpy", "bool", "float", "int", "complex", "format", "pickle"}
 _MAY_UPLOAD = {"array", "asarray", "asanyarray", "ascontiguousarray", "asfortranarray"}
-_TIMED = (Call, steps.Step)
+_TIMED = (WatchedCall, steps.Step)
 _STEPS = {
     "free": steps.Wait,
     "wait": steps.Wait,
@@ -86,7 +86,7 @@ class Watcher:
             return self.begin(number, target, args, kwargs) if state.failure else _Untimed()
         return token
 
-    def _op(self, number: int, target: Target, args: Any, kwargs: Any) -> Call | None:
+    def _op(self, number: int, target: Target, args: Any, kwargs: Any) -> WatchedCall | None:
         launch: Launch = target.function(args, kwargs)
         op, arrays = self._state.rows.site(number).op, arrays_in(launch.operands)
         if launch.has_unseen_copies:
@@ -98,7 +98,7 @@ class Watcher:
             return None
         stream = cupy.cuda.get_current_stream().ptr if launch.stream is None else launch.stream
         gpu = runtime.getDevice()
-        call: Call
+        call: WatchedCall
         if self._capturing or events.is_capturing(stream):
             is_beside = bool(self._capturing) and stream not in self._capturing
             cause = BESIDE_A_CAPTURE if is_beside else CAPTURED
@@ -185,7 +185,7 @@ class _Delivery:
         return False
 
 
-def _begin_or_abort(token: Call | steps.Step) -> None:
+def _begin_or_abort(token: WatchedCall | steps.Step) -> None:
     try:
         token.begin()
     except BaseException:
@@ -193,7 +193,7 @@ def _begin_or_abort(token: Call | steps.Step) -> None:
         raise
 
 
-def _kind_of_call(op: Op, arrays: list[Any]) -> type[Call]:
+def _kind_of_call(op: Op, arrays: list[Any]) -> type[WatchedCall]:
     if op.op_class in ("Elemwise", "Kernel"):
         return DeviceCall
     if op.name in _MOVES_DATA or op.op_class in ("Convert", "IO"):
@@ -202,7 +202,7 @@ def _kind_of_call(op: Op, arrays: list[Any]) -> type[Call]:
         return TransferCall
     # A reshape may have to copy, and a real array's imaginary part is filled with zeros.
     is_view = op.op_class == "View" and op.recipe is not Recipe.CONVERT and op.name != "imag"
-    return Call if is_view else DeviceCall
+    return WatchedCall if is_view else DeviceCall
 
 
 def _is_not_one_device_op(op: Op, launch: Launch, arrays: list[Any]) -> bool:
