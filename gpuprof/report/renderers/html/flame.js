@@ -15,3 +15,15 @@ function showFunction(event) {
 }
 
 for (const graph of all(".flame-boxes")) graph.addEventListener("click", showFunction);
+
+// A name or a time that its box would cut is left out. The box's tooltip still has it.
+function hideCutLabels() {
+  const words = all(".flame-boxes span > *");
+  for (const word of words) word.hidden = false;
+  const right = (each) => each.getBoundingClientRect().right;
+  const cut = words.filter((word) => right(word) > right(word.parentNode));
+  for (const word of cut) word.hidden = true;
+}
+
+addEventListener("resize", hideCutLabels);
+hideCutLabels();
