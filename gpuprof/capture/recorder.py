@@ -159,6 +159,7 @@ class Recorder:
         for name in [name for name in self._unchecked if is_imported(name)]:
             self._unchecked.remove(name)  # first, because the probe may import it again
             try:
+                _attach_numpy()
                 install = functools.partial(self._hook, name)
                 selfcheck.check(name, sys.modules["numpy"], install, self._probed_ops)
             except UnsupportedError as error:
@@ -169,10 +170,6 @@ class Recorder:
                 raise
 
     def _hook(self, module: str) -> None:
-        try:
-            _core.attach_numpy()
-        except (ImportError, RuntimeError, TypeError) as error:
-            raise UnsupportedError(f"cannot profile with this NumPy: {error}") from error
         missed = []
         for point in HOOK_POINTS[module](sys.modules[module]):
             try:
@@ -197,6 +194,13 @@ class Recorder:
         self.lock = threading.RLock()
         self.directory.lock = threading.RLock()
         _core.after_fork(True)
+
+
+def _attach_numpy() -> None:
+    try:
+        _core.attach_numpy()
+    except (ImportError, RuntimeError, TypeError) as error:
+        raise UnsupportedError(f"cannot profile with this NumPy: {error}") from error
 
 
 def is_imported(name: str) -> bool:

@@ -51,13 +51,7 @@ def _elides_temporaries(np: Any) -> bool:
         addresses.append(array.__array_interface__["data"])
         return array
 
-    result = temporary() + x
-    is_elided = bool(result.__array_interface__["data"] == addresses[0])
-    # Freeing a large block makes glibc keep more of its heap from then on, which would hide page
-    # faults that the program has without us. Shrinking the block first does not.
-    for array in x, result:
-        array.resize(1, refcheck=False)
-    return is_elided
+    return bool((temporary() + x).__array_interface__["data"] == addresses[0])
 
 
 def check(
@@ -66,9 +60,9 @@ def check(
     """Run `module`'s probe before and after `install()`. The calling thread must be paused."""
     function, op_names = PROBES[module]
     probe = types.FunctionType(function.__code__.replace(co_filename=FILE), globals())
-    plain = probe(np), _elides_temporaries(np)
+    plain = probe(np), _core.call_off_the_heap(_elides_temporaries, np)
     install()
-    hooked = _core.probe(probe, np), _elides_temporaries(np)
+    hooked = _core.probe(probe, np), _core.call_off_the_heap(_elides_temporaries, np)
     expected, seen = dict.fromkeys(op_names.split(), _ROUNDS), recorded()
     miscounted = sorted(name for name in {*expected, *seen} if expected.get(name) != seen.get(name))
     if miscounted:

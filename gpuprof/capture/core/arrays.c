@@ -74,7 +74,7 @@ PyObject *take_peak_place(void)
     return Py_BuildValue("OiO", peak_place.file, Py_MAX(peak_place.line, 0), peak_place.function);
 }
 
-void count_allocation(void *memory, size_t size)
+static inline void count_block(void *memory, size_t size)
 {
     Thread *thread = &this_thread;
     KEEP_IN_REGISTER(thread);
@@ -92,13 +92,15 @@ void count_allocation(void *memory, size_t size)
     }
 }
 
+void count_allocation(void *memory, size_t size) { count_block(memory, size); }
+
 /* What a paused thread allocates is the profiler's, not the program's. */
-static void *note_allocation(void *memory, size_t size)
+static inline void *note_allocation(void *memory, size_t size)
 {
     if (n_paused_threads && (this_thread.pauses || this_thread.probing))
         return memory;
     if (memory)
-        count_allocation(memory, size);
+        count_block(memory, size);
     else if (size && watching)
         ledger_note_failure(&host_ledger, current_holder(&this_thread));
     return memory;

@@ -81,7 +81,7 @@ static inline void open_op(Call *call, Thread *thread)
         thread->enclosing.state = SEALED_OP;
     thread->enclosing.holder = holder_of_site(call->site);
     thread->enclosing.counts_faults = false;
-    if (!counter_was_quick(call->site) && !(call->site_flags & (NOT_A_ROW | MAY_DO_NOTHING)))
+    if (!call->was_quick && !(call->site_flags & (NOT_A_ROW | MAY_DO_NOTHING)))
         faults_begin(thread);
 }
 
@@ -95,7 +95,9 @@ static inline Route begin(Call *call, Thread *thread)
         return watch_begin(call);
     if (!recording.active || thread->pauses || thread->enclosing.state >= SEALED_OP)
         return UNSEEN;
-    bool sampled = thread->calls++ % OVERHEAD_SAMPLED_EVERY == 0;
+    bool sampled = !thread->calls_until_sample--;
+    if (sampled)
+        thread->calls_until_sample = OVERHEAD_SAMPLED_EVERY - 1;
     Ticks entered = sampled ? now() - thread->accounted : 0;
     call->result = NULL;
     Route route = choose_route(call, thread);

@@ -14,6 +14,7 @@
 #include <numpy/arrayobject.h>
 #include <numpy/ufuncobject.h>
 
+#include "ledger.h"
 #include "lists.h"
 #include "map.h"
 #include "observer.h"
@@ -55,15 +56,19 @@ typedef struct {
     bool is_function, installed;
 } Hook;
 
-/* The op that a thread is in. It holds no pointer into the C stack, which greenlets swap out. */
+/* The states of a thread's enclosing op. */
+enum {
+    NO_OP,
+    OPEN_OP,   /* it may run the user's code, or hand over to a GPU library */
+    SEALED_OP, /* it runs no code of the user's, so its calls to NumPy are its own steps */
+    DEVICE_OP,
+    DEVICE_STEP,
+};
+
+/* The op that a thread is in. It holds no pointer into the C stack, which greenlets swap out. Every
+ * call copies it twice, so it is kept to two words. */
 typedef struct {
-    enum {
-        NO_OP,
-        OPEN_OP,   /* it may run the user's code, or hand over to a GPU library */
-        SEALED_OP, /* it runs no code of the user's, so its calls to NumPy are its own steps */
-        DEVICE_OP,
-        DEVICE_STEP,
-    } state;
+    uint8_t state;
     bool superseded;  /* the open op handed its work to a device op, which has the row */
     bool counts_faults; /* the kernel's work was read when it began, or at its first large block */
     int holder;         /* the holder of the memory that is allocated now, or NO_HOLDER */
@@ -82,6 +87,7 @@ typedef struct {
     Enclosing outer;
     PyFrameObject *user_frame; /* NULL: the current frame */
     int site, site_flags;
+    bool was_quick; /* the site's last call was too short to have its page faults counted */
     unsigned generation;
     Ticks started, accounted_at_start, compile_at_start;
     Ticks overhead; /* so far, or -1 if this call's is not being measured */
@@ -100,6 +106,12 @@ typedef enum {
     WATCHED, /* call the original, then watch_end */
     HANDLED, /* the offloader ran it: `result` is its value, or NULL on error */
 } Route;
+
+/* ---- own_objects.c: Python objects of gpuprof's own ---- */
+
+/* Between these two, the large objects that this thread makes stay out of the program's heap. */
+void own_objects_begin(void);
+void own_objects_end(void);
 
 /* ---- recording.c: the recording in progress, and each thread's part in it ---- */
 
@@ -126,7 +138,7 @@ struct Thread {
     int64_t huge_bytes;     /* allocated since that reading, in blocks that get huge pages */
     int region;       /* the number of its last op's gpuprof.region, or 0 */
     const void *base; /* the frame that entered its outermost profile */
-    unsigned calls;
+    unsigned calls_until_sample;
     Ticks usual_overhead; /* our running average cost for a call; see OVERHEAD_SAMPLED_EVERY */
     unsigned vetted_generation; /* the recording for which `ignored` was last worked out */
     bool ignored;               /* it is a GPU library's thread, and not the program's */
@@ -234,7 +246,6 @@ void counter_add(int site, Ticks ticks, Ticks launch, int64_t bytes);
 void counter_add_compile(int site, Ticks ticks);
 void counter_add_system_work(int site, SystemWork work, int64_t fresh_bytes);
 bool counter_add_free(int site, Ticks ticks); /* false if the site has no row to add it to */
-bool counter_was_quick(int site);             /* whether its last call was too short to fault */
 int counters_reserve(int site);
 PyObject *counters_drain(void);
 void counters_clear(void);
@@ -263,35 +274,9 @@ bool is_known_users_code(PyCodeObject *code);
 
 /* ---- holders.c: which line holds how much memory ---- */
 
-/* A holder is a number: odd for a site, and even for a line that allocated outside any op. */
-#define NO_HOLDER 0
-
-static inline int holder_of_site(int site) { return 2 * site + 1; }
-static inline bool is_site_holder(int holder) { return holder & 1; }
-static inline int site_of_holder(int holder) { return holder / 2; }
-
-typedef struct Holding Holding;
-
-typedef struct {
-    Map blocks;        /* address -> size, with the holder as the tag */
-    Holding *holdings; /* by holder */
-    int n_holdings, n_changed, last_changed;
-    int64_t live_bytes, allocations;
-    uint64_t peak_number; /* adding one marks this moment as the peak */
-    bool has_failed;      /* an allocation was refused since the last drain */
-    int failed_holder;
-} Ledger;
-
-typedef struct {
-    size_t size;
-    int holder;
-} Block;
-
 extern Ledger host_ledger, device_ledger;
 
 int holder_on_stack(void);
-bool ledger_add(Ledger *ledger, void *block, size_t size, int holder); /* false: no memory */
-Block ledger_remove(Ledger *ledger, void *address); /* its size is 0 if it was not known */
 void ledger_note_failure(Ledger *ledger, int holder);
 PyObject *ledger_drain(Ledger *ledger); /* the garbage collector must be off */
 void holders_clear(void);
@@ -319,6 +304,10 @@ void count_allocation(void *memory, size_t size);
 PyObject *take_peak_place(void);
 void companions_clear(void);
 void arrays_observe(MemoryObserver *observer);
+
+/* ---- own_arrays.c: arrays of gpuprof's own ---- */
+
+PyObject *call_off_the_heap(PyObject *module, PyObject *args);
 
 /* ---- trace.c: a timeline of calls ---- */
 

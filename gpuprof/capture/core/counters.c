@@ -254,6 +254,7 @@ bool counter_note_operands(int site, Call *call)
     if (survey.hash != counter->operand_hash || survey.scalar_type != counter->scalar_type ||
         !counter->figures.calls)
         open_run(counter, &survey);
+    call->was_quick = counter->was_quick;
     return survey.may_run_python;
 }
 
@@ -371,8 +372,6 @@ void counter_add(int site, Ticks ticks, Ticks launch, int64_t bytes)
 }
 
 void counter_add_compile(int site, Ticks ticks) { counters[site].figures.compile += ticks; }
-
-bool counter_was_quick(int site) { return counters[site].was_quick; }
 
 void counter_add_system_work(int site, SystemWork work, int64_t fresh_bytes)
 {

@@ -3,23 +3,8 @@
 #include "core.h"
 #include "frames.h"
 
-typedef struct {
-    int64_t bytes, blocks;
-} Amount;
-
-struct Holding {
-    Amount now, at_drain;
-    /* A new peak would have to copy every holding. Instead each one saves its own amount, just
-     * before its first change after the peak. `saved_for_peak` is that peak's number. */
-    Amount at_peak;
-    uint64_t saved_for_peak;
-    int64_t most_blocks;
-    int64_t first_allocation, last_growth; /* on the ledger's count of allocations */
-    bool has_changed;                      /* since the last drain */
-    int next_changed;
-};
-
-Ledger host_ledger, device_ledger;
+/* A new holding has 0 as the number of its saved peak, so real peaks count from 1. */
+Ledger host_ledger = {.peak_number = 1}, device_ledger = {.peak_number = 1};
 
 /* ---- who is allocating ---- */
 
@@ -72,9 +57,9 @@ static PyObject *describe_holder(int holder)
     return Py_BuildValue("OiO", place->file, place->line, place->function);
 }
 
-/* ---- blocks come and go ---- */
+/* ---- the rare events; ledger.h has the frequent ones ---- */
 
-static NOINLINE bool make_room(Ledger *ledger, int holder)
+bool ledger_make_room(Ledger *ledger, int holder)
 {
     int count = Py_MAX(2 * holder, 256);
     Holding *grown = table_grow(ledger->holdings, ledger->n_holdings * sizeof *grown,
@@ -84,58 +69,19 @@ static NOINLINE bool make_room(Ledger *ledger, int holder)
     return grown != NULL;
 }
 
-static inline Holding *change(Ledger *ledger, int holder, int64_t bytes, int blocks)
+/* Comes before a holding's first change since the peak. A drain starts a new peak, so it also
+ * comes before the first change since a drain. */
+void ledger_save_holding(Ledger *ledger, int holder)
 {
     Holding *holding = &ledger->holdings[holder];
-    if (holding->saved_for_peak != ledger->peak_number) {
-        holding->saved_for_peak = ledger->peak_number;
-        holding->at_peak = holding->now;
-    }
+    holding->saved_for_peak = ledger->peak_number;
+    holding->at_peak = holding->now;
     if (!holding->has_changed) {
         holding->has_changed = true;
         holding->next_changed = ledger->last_changed;
         ledger->last_changed = holder;
         ledger->n_changed++;
     }
-    holding->now.bytes += bytes;
-    holding->now.blocks += blocks;
-    ledger->live_bytes += bytes;
-    return holding;
-}
-
-bool ledger_add(Ledger *ledger, void *block, size_t size, int holder)
-{
-    if (holder >= ledger->n_holdings && !make_room(ledger, holder))
-        return false;
-    MapEntry *entry = map_insert(&ledger->blocks, block);
-    if (!entry)
-        return false;
-    if (entry->value) /* it was counted before, or its release went unseen */
-        change(ledger, entry->tag, -(int64_t)entry->value, -1);
-    entry->value = size, entry->tag = holder;
-    if (!size)
-        return true;
-    Holding *holding = change(ledger, holder, size, 1);
-    ledger->allocations++;
-    if (holding->now.blocks > holding->most_blocks) {
-        if (!holding->most_blocks)
-            holding->first_allocation = ledger->allocations;
-        holding->most_blocks = holding->now.blocks;
-        holding->last_growth = ledger->allocations;
-    }
-    return true;
-}
-
-Block ledger_remove(Ledger *ledger, void *address)
-{
-    MapEntry *entry = map_find(&ledger->blocks, address);
-    if (!entry)
-        return (Block){0};
-    Block block = {entry->value, entry->tag};
-    map_erase(&ledger->blocks, entry);
-    if (block.size)
-        change(ledger, block.holder, -(int64_t)block.size, -1);
-    return block;
 }
 
 void ledger_note_failure(Ledger *ledger, int holder)
@@ -182,7 +128,7 @@ static void ledger_clear(Ledger *ledger)
 {
     map_clear(&ledger->blocks);
     table_free(ledger->holdings, ledger->n_holdings * sizeof *ledger->holdings);
-    *ledger = (Ledger){0};
+    *ledger = (Ledger){.peak_number = 1};
 }
 
 void holders_clear(void)

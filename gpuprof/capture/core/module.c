@@ -357,6 +357,7 @@ static PyMethodDef functions[] = {
     {"pause", pause_thread, METH_NOARGS},
     {"resume", resume_thread, METH_NOARGS},
     {"probe", probe, METH_VARARGS},
+    {"call_off_the_heap", call_off_the_heap, METH_VARARGS},
     {"read_accounts", read_accounts, METH_NOARGS},
     {"read_usage", read_usage, METH_NOARGS},
     {"read_machine", read_machine, METH_NOARGS},

@@ -12,11 +12,13 @@ PyObject *ask_directory(const char *method, const char *format, ...)
     va_list values;
     va_start(values, format);
     callback_begin(&this_thread);
+    own_objects_begin();
     PyObject *arguments = Py_VaBuildValue(format, values);
     PyObject *function = arguments ? PyObject_GetAttrString(recording.directory, method) : NULL;
     PyObject *answer = function ? PyObject_CallObject(function, arguments) : NULL;
     Py_XDECREF(function);
     Py_XDECREF(arguments);
+    own_objects_end();
     callback_end(&this_thread);
     va_end(values);
     return answer;

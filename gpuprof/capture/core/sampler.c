@@ -159,7 +159,13 @@ static void hand_over_full_batch(void)
 {
     PyGILState_STATE gil = PyGILState_Ensure();
     int was_collecting = PyGC_Disable(); /* the program's finalisers must not run on this thread */
-    Py_XDECREF(ask_directory("add_samples", "(N)", sampler_drain()));
+    callback_begin(&this_thread);
+    PyObject *samples = sampler_drain(), *directory = Py_XNewRef(recording.directory);
+    if (samples && directory)
+        Py_XDECREF(PyObject_CallMethod(directory, "add_samples", "(O)", samples));
+    Py_XDECREF(directory);
+    Py_XDECREF(samples);
+    callback_end(&this_thread);
     PyErr_Clear();
     if (was_collecting)
         PyGC_Enable();
