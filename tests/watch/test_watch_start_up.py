@@ -5,7 +5,7 @@ import textwrap
 
 import numpy as np
 import pytest
-from support import only
+from support import only, python
 
 import gpuprof
 from gpuprof.analysis.tips import looping, traffic
@@ -137,3 +137,22 @@ def test_many_downloads_get_a_tip_without_a_loop(cp):
     builtin, comprehension = sorted(traffic.repeated_transfers(p.record), key=lambda tip: tip.line)
     assert builtin.text.startswith("19 downloads on this line. Python's max()")
     assert comprehension.text.startswith("20 downloads on this line. Collect results")
+
+
+@pytest.mark.gpu
+def test_plans_are_counted_when_their_classes_are_compiled():
+    """The emulator's plans are Python classes, and CuPy's own are Cython's, as this one is."""
+    code = """if True:
+        import types, cupy as cp, gpuprof
+        from gpuprof.capture import _core
+        from gpuprof.watch import hook_points
+        compiled = cp.cuda.UnownedMemory
+        cufft = types.SimpleNamespace(Plan1d=compiled, PlanNd=compiled)
+        for point in hook_points._fft_plans(cufft):
+            _core.add_hook(*point)
+        a = cp.ones(4)
+        with gpuprof.profile() as p:
+            size = compiled(a.data.ptr, 32, a, device_id=0).size
+        print(size, [(row.op, row.fft_plans) for row in p.applies])"""
+    done = python("-c", code)
+    assert done.stdout == "32 [('FFT plan', 1)]\n", done.stderr
