@@ -65,6 +65,10 @@ def _scopes(context: Context) -> list[Scope]:
 def _choose(where: list[Candidate], why: list[Candidate], room: int) -> list[Candidate]:
     """Both lists come with their best first. Return the chosen by size, with details last."""
     promised = [*where[:1], *why[:_PROMISED_TO_CAUSES]]
-    others = sorted([*where[1:], *why[_PROMISED_TO_CAUSES:]], key=lambda each: -each.time_s)
+    others = sorted([*where[1:], *why[_PROMISED_TO_CAUSES:]], key=_rank)
     chosen = [*promised, *others][:room]
-    return sorted(chosen, key=lambda each: (each.is_detail, -each.time_s))
+    return sorted(chosen, key=_rank)
+
+
+def _rank(candidate: Candidate) -> tuple[bool, float]:
+    return candidate.is_detail, -candidate.time_s

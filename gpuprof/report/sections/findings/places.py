@@ -6,7 +6,7 @@ from ... import function_names, units
 from ...context import MATTERS
 from .scope import Candidate, Scope
 
-_NAME_ROOM = 30  # characters for a function and its callers
+_NAME_ROOM = 34  # characters for a function and its callers
 _NEARLY_ALL, _MOST = 0.9, 0.6
 # Above this ratio of a function's total to its own time, a finding says which it means.
 _LARGE_CALLEES = 1.3
@@ -33,7 +33,7 @@ def _common_caller(scope: Scope, named_s: float) -> list[Candidate]:
     tree = scope.record.call_tree
     # The tree holds imports, and other time that a comparison leaves out.
     caller = hotspots.innermost_with(tree, half_s + scope.record.totals.imports_s)
-    if named_s >= half_s or scope.name or not caller:
+    if named_s >= half_s or scope.name or not caller or not scope.holds(half_s, MATTERS):
         return []
     depth = len(caller.path)
     callees = {
