@@ -5,6 +5,10 @@ from dataclasses import dataclass
 from ..model import Apply, ProfileRecord, Totals
 from .selection import split
 
+# An op's scratch space may be a few times its result. Faults beyond that are not about arrays that
+# were freed: they come from a mapped file, for example.
+_MOST_SCRATCH = 4
+
 
 @dataclass(frozen=True)
 class FaultingLine:
@@ -34,7 +38,9 @@ def repeated_share(record: ProfileRecord) -> float:
 
     The program has to touch as much memory as it holds at its peak, whatever it keeps.
     """
+    created_bytes = sum(apply.created_bytes for apply in record.applies)
     fresh_bytes = sum(apply.fresh_bytes for apply in record.applies)
+    fresh_bytes = min(fresh_bytes, _MOST_SCRATCH * created_bytes)
     peaks = [each.totals.peak_host_bytes for each in record.processes if each.totals]
     needed_bytes = sum(peaks) or record.totals.peak_host_bytes
     return max(1 - needed_bytes / fresh_bytes, 0.0) if fresh_bytes else 0.0

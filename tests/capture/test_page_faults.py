@@ -43,7 +43,7 @@ def fault_tips(*applies, peak_bytes):
 
 
 def faulting(line, system_s, **fields):
-    fields = {"page_faults": 1000, "fresh_bytes": 4_000_000} | fields
+    fields = {"page_faults": 1000, "fresh_bytes": 4_000_000, "created_bytes": 4_000_000} | fields
     return apply("add", 1.0, line=line, system_s=system_s, **fields)
 
 
@@ -93,9 +93,14 @@ def test_one_tip_names_the_lines_and_has_the_repeated_faults_at_stake():
     lines = faulting(3, 0.2), faulting(7, 0.5, free_s=0.1, page_faults=3000)
     (tip,) = fault_tips(*lines, peak_bytes=2_000_000)
     assert (tip.line, tip.saving_s) == (7, pytest.approx(0.75 * 0.8))
-    assert "4,000 faults, 100% at model.py:7, model.py:3" in tip.text
+    assert tip.text.startswith("4,000 page faults")
+    assert "100% at model.py:7, model.py:3" in tip.text
     assert "MALLOC_TRIM_THRESHOLD_" in tip.text
 
 
 def test_memory_that_is_touched_once_and_kept_gets_no_tip():
     assert not fault_tips(faulting(3, 0.8), peak_bytes=4_000_000)
+
+
+def test_reading_a_mapped_file_gets_no_tip():
+    assert not fault_tips(faulting(3, 0.8, created_bytes=0), peak_bytes=1000)

@@ -27,8 +27,8 @@ def page_faults(record: ProfileRecord) -> Iterator[Advice]:
         return
     settings = " ".join(f"{name}={value}" for name, value in KEEP_FREED_MEMORY.items())
     text = (
-        f"Page faults: temporaries go back to the system when freed, and are faulted in again "
-        f"({sum(line.page_faults for line in lines):,} faults, {_most_of_them(lines)}). "
+        f"{sum(line.page_faults for line in lines):,} page faults: freed temporaries go back to "
+        f"the system, and are faulted in again ({_most_of_them(lines)}). "
         f"Run with {settings} so that glibc keeps them, or reuse buffers with out=."
     )
     applies = [apply for line in lines for apply in line.applies]
