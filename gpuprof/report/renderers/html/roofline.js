@@ -1,7 +1,7 @@
 // Which dots touch, and where a label has room, depends on the window's width and on the reader's
 // fonts. So the dots of a roofline are merged and labelled here, and again when its width changes.
 
-const MOST_LABELS = 8;
+const MOST_LABELS = 6;
 
 function svgElement(tag, attributes, ...children) {
   const made = document.createElementNS(one(".dots").namespaceURI, tag);
