@@ -18,6 +18,7 @@ from .errors import (
     UnsupportedError,
 )
 from .fusion.decorator import FuseWarning, fuse
+from .model import Widening
 from .model.advice import Advice, Edit
 from .model.call_tree import CallPath
 from .model.estimate import BreakEven, Card, Estimate, EstimatedApply, Figure
@@ -98,6 +99,7 @@ __all__ = [
     "Totals",
     "UnsupportedError",
     "Verdict",
+    "Widening",
     "__version__",
     "calibrate",
     "compare",

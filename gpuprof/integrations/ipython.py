@@ -31,7 +31,7 @@ _HELP = """Profile the array ops of a cell, which keeps its variables and its va
 
 --into NAME     keep the profile in a variable
 --device gpu    send NumPy's ops to the GPU; also --strict and --eager
--o FILE         write .html, .md, .csv, .txt, .json or .trace.json instead of showing the report
+-o FILE         write .html, .md, .csv, .txt, .json, .trace.json or .speedscope.json instead
 --trace         also record a timeline
 --advise        time rewrites of the hot code, and show those that win
 --rows N, --sort KEY, --match TEXT, --by GROUP, --show NAMES, --include NAME, --no-sync, --nvtx

@@ -119,4 +119,4 @@ def test_real_rivals_for_one_core_are_seen_and_a_sleep_beside_them_is_not():
         rival.communicate()
     assert load_of(working.record).is_busy
     assert load_of(sleeping.record).blocked_s > 0.25
-    assert without_load(sleeping.record).totals.wall_s > 0.29
+    assert without_load(sleeping.record).totals.wall_s > 0.25

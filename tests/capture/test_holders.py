@@ -4,6 +4,7 @@ import collections
 import json
 import pickle
 import threading
+import time
 import tracemalloc
 from pathlib import Path
 
@@ -27,12 +28,13 @@ def growth_tips(profile):
     return [tip for tip in profile.advice if tip.kind == "growing holdings"]
 
 
-def leak(x, steps=20):
+def leak(x, steps=20, step_s=0.0):
     history = []
     for _ in range(steps):
         doubled = x * 2.0
         history.append(doubled + x)
         del doubled
+        time.sleep(step_s)
     return history
 
 
@@ -98,7 +100,8 @@ def test_the_holders_of_a_function_are_those_of_its_highest_call():
 
 def test_a_line_that_keeps_its_results_gets_a_tip():
     with gpuprof.profile() as profile:
-        leak(np.ones(20_000))
+        # The tip is for memory that rises all through the run, so one stall must not outlast it.
+        leak(np.ones(20_000), step_s=0.02)
     (tip,) = growth_tips(profile)
     assert tip.line == LEAKING_LINE
     assert "20 arrays" in tip.text

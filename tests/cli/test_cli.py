@@ -70,7 +70,7 @@ def test_run_waits_for_threads_and_survives_forks_and_closed_streams(script):
         sys.stdout.close()
     """
     done = cli("run", script(source))
-    assert (done.stdout.count("Class\n"), done.returncode) == (1, 0)
+    assert (done.stdout.count("\nClass"), done.returncode) == (1, 0)
     assert "np.eye(2)" in done.stdout
 
 

@@ -87,7 +87,7 @@ def test_the_tables_nest_and_add_up(page):
     applies = apply("add", 1.0), apply("add", 2.0, line=2), apply("exp", 4.0)
     result = profile(*applies, apply("matmul", 3.0, "MatMul"), outside_s=2.0)
     text = page(result)
-    assert "<h1>12.0 s, with 7.00 s of it in Elemwise.</h1>" in text
+    assert "<h1>12.0 s.</h1>" in text
     data = data_of(text)
     elementwise = data["classes"][0]
     assert [shown for _, shown in elementwise["cells"][:2]] == ["58.3", "7.00 s"]

@@ -66,17 +66,7 @@ def _verdict(run: ProfileRecord) -> str:
         return f"{took}, with no array ops."
     if not run.environment.sync:  # The rows hold the device's time, and not the host's.
         return f"{took} on the host."
-    largest = max(_whole(run).segments, key=lambda segment: segment.time_s, default=None)
-    if largest is None:
-        return f"{took}."
-    places = {
-        "outside ops": "outside array ops",
-        "profiler": "in the profiler",
-        "compile": "compiling",
-        "wait": "waiting for the GPU",
-    }
-    where = places.get(largest.name, f"in {largest.name}")
-    return f"{took}, with {units.seconds(largest.time_s)} of it {where}."
+    return f"{took}."  # The findings below it say where the time went.
 
 
 def _whole(run: ProfileRecord) -> Bar:
