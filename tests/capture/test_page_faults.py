@@ -95,7 +95,7 @@ def test_one_tip_names_the_lines_and_has_the_repeated_faults_at_stake():
     assert (tip.line, tip.saving_s) == (7, pytest.approx(0.75 * 0.8))
     assert tip.text.startswith("4,000 page faults")
     assert "100% at model.py:7, model.py:3" in tip.text
-    assert "MALLOC_TRIM_THRESHOLD_" in tip.text
+    assert "MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=" in tip.text
 
 
 def test_memory_that_is_touched_once_and_kept_gets_no_tip():

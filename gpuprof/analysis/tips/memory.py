@@ -11,7 +11,8 @@ from .evidence import program_s, tip
 GROWING = "growing holdings"
 # The first stops glibc from mapping each large array on its own, and the second from shrinking its
 # heap. Setting only one of them switches off glibc's own tuning of both, and makes things worse.
-KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": "4000000000", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
+# MALLOC_MMAP_THRESHOLD_ cannot replace the first: before 2.35, glibc ignores a value over 32 MiB.
+KEEP_FREED_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "4000000000"}
 
 _LEAST_FAULT_SHARE = 0.05  # of the program's time; the kernel only samples its own, so it is rough
 _MOSTLY_REPEATED = 0.5
