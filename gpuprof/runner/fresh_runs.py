@@ -24,14 +24,7 @@ from . import _signals, ranks
 from .program import Program, ProgramRun
 from .stdin_replay import InputReplay
 
-# The child must import this very gpuprof, not one that happens to lie in the working directory.
-_BOOTSTRAP = """\
-import sys
-working_folder = [] if sys.flags.safe_path else [""]
-sys.path[: len(working_folder)] = [sys.argv.pop()]
-from gpuprof.runner.child_main import main
-sys.path[:1] = working_folder
-main()"""
+_CHILD_START = Path(__file__).with_name("child_start.py")
 _GRACE_S = 2.0  # for a program to act on Ctrl-C
 
 
@@ -93,7 +86,7 @@ def _run_once(
         job_file.write_text(json.dumps(job, default=os.fspath))
         with log.open("wb") as hidden:
             child = subprocess.Popen(
-                [sys.executable, *flags, "-c", _BOOTSTRAP, job_file, PACKAGE_PARENT],
+                [sys.executable, *flags, _CHILD_START, job_file, PACKAGE_PARENT],
                 stdin=stdin,
                 stdout=None if shown else subprocess.DEVNULL,
                 stderr=None if shown else hidden,

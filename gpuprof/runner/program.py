@@ -132,7 +132,8 @@ class ProgramRun:
         if rank or children.has_children or exit_guard.is_ending:
             self._record_of_all = _with_other_processes(self.measurement.finish(), children, rank)
         else:
-            children.gather()
+            with paused:
+                children.gather()
             self.measurement.stop()
         self._has_concluded = True
 

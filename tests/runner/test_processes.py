@@ -254,3 +254,11 @@ def test_nor_is_there_an_estimate_for_work_that_children_did(script):
     """
     text = str(gpuprof.estimate(run(script, source)[1]))
     assert text.startswith("ESTIMATE with no verdict, because other processes")
+
+
+def test_nothing_in_a_fresh_run_is_placed_in_the_code_that_started_it(script):
+    """After the program's last line, only gpuprof waits for this thread."""
+    path = script("import threading, time\nthreading.Thread(target=time.sleep, args=[0.1]).start()")
+    run = gpuprof.run(path)
+    assert run.totals.outside_s > 0.05
+    assert {each.file for each in (*run.outside.lines, *run.call_tree)} <= {str(path)}
