@@ -120,3 +120,9 @@ def test_real_rivals_for_one_core_are_seen_and_a_sleep_beside_them_is_not():
     assert load_of(working.record).is_busy
     assert load_of(sleeping.record).blocked_s > 0.25
     assert without_load(sleeping.record).totals.wall_s > 0.25
+
+
+@pytest.mark.parametrize(("user_s", "who"), [(1, "the run"), (3, "the run's main thread")])
+def test_one_threads_cpu_time_is_not_given_as_the_whole_runs(user_s, who):
+    busy = run(apply("add", 4.0), cpu_s=1, user_s=user_s, queued_s=3, others_cpu_s=9)
+    assert f"{who} had 1.00 s of CPU time" in words(Profile(busy).summary())

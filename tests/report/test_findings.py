@@ -10,6 +10,7 @@ from support.records import apply, comparison, outside, parts, record, section, 
 import gpuprof
 from gpuprof import Advice, CallPath, Profile
 from gpuprof.model.processes import Process
+from gpuprof.model.records import Holder, OutOfMemory
 from gpuprof.report.build import document_of
 
 FILE = "/home/model.py"
@@ -72,13 +73,48 @@ def test_a_helper_with_two_callers_names_both():
     assert "norm() from a() and b()" in findings(run)[0]
 
 
-@pytest.mark.parametrize(("faults", "is_told"), [(610_000, True), (100, False)])
-def test_system_time_is_put_down_to_page_faults_only_if_there_are_enough(faults, is_told):
-    run = record(apply("add", 10.0, line=7, created_bytes=10**9))
-    run.totals.user_s, run.totals.system_s, run.totals.page_faults = 3.0, 7.0, faults
+@pytest.mark.parametrize("in_the_op", [{}, {"page_faults": 610_000, "system_s": 7.0}])
+def test_system_time_is_put_down_to_page_faults_only_if_ops_had_them(in_the_op):
+    run = record(apply("add", 10.0, line=7, created_bytes=10**9, **in_the_op))
+    run.totals.user_s, run.totals.system_s, run.totals.page_faults = 3.0, 7.0, 610_000
     told = [line for line in findings(run) if "page faults" in line]
-    assert len(told) == is_told
-    assert all(line.startswith("70% 7.00 s") for line in told)
+    expected = "70% 7.00 s is system time in ops, with 610,000 page faults; at model.py:7"
+    assert told == ([expected] if in_the_op else [])
+
+
+def test_running_out_of_memory_comes_first_and_is_not_given_as_a_time():
+    run = simulation()
+    run.totals.peak_host_bytes = 10**9
+    run.out_of_memory = OutOfMemory(file=FILE, line=9)
+    run.peak_holders = [Holder(file=FILE, line=8, bytes=9 * 10**8, arrays=60)]
+    run.growing_holders = run.peak_holders
+    first, *others, remedy = findings(run)
+    assert first == (
+        "peak 1.00 GB the host ran out of memory at model.py:9; model.py:8 made 900 MB of that peak"
+    )
+    assert "model.py:8" not in " ".join(others)
+    assert remedy.startswith("Try: keep only what is needed")
+    assert "model.py:8 What this line makes" in words(section(Profile(run).summary(), "Tips"))
+
+
+def test_imports_are_not_said_to_be_spread_over_the_programs_functions():
+    ops = (apply("add", 0.2, line=n + 1, function=f"f{n}") for n in range(20))
+    run = record(*ops, outside_s=6.0, imports_s=6.0)
+    run.call_tree = [
+        call("<module>", 10, 6),
+        *(call(f"<module> f{n}", 0.2, 0.2) for n in range(20)),
+    ]
+    assert findings(run)[0].startswith("40% 4.00 s top-level code at model.py:1, spread over 20")
+
+
+def test_an_estimate_gives_the_finding_that_its_remedy_answers():
+    faults = {"page_faults": 600_000, "system_s": 7.0, "fresh_bytes": 10**9, "created_bytes": 10**9}
+    run = record(apply("add", 10.0, line=7, **faults))
+    found = findings(gpuprof.estimate(Profile(run)).record)
+    assert found[1].startswith("CPU 7.00 s model.py:7: 600,000 page faults")
+    assert found[2].startswith("estimate ")
+    assert "page faults" not in " ".join(found[2:])
+    assert found[-1] == "Try: run with MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=4000000000"
 
 
 def test_any_tip_is_a_finding_by_its_stake_and_gives_the_remedy(monkeypatch):
@@ -106,7 +142,7 @@ def test_a_timed_rewrite_is_the_thing_to_try_and_advice_is_not_suggested_twice()
 def test_a_run_that_is_mostly_imports_opens_with_them():
     run = record(apply("add", 0.1), outside_s=0.9, imports_s=0.9)
     run.outside = [outside(0.9, 2, "import", source="import scipy")]
-    assert findings(run)[0] == "90% 900 ms is imports; 90% at model.py:2 import scipy"
+    assert findings(run)[0] == "90% 900 ms is imports; at model.py:2 import scipy"
     assert "a longer run" in findings(run)[-1]
 
 

@@ -135,7 +135,7 @@ def test_many_downloads_get_a_tip_without_a_loop(cp):
         [float(each) for each in d]
         float(d[0])
     builtin, comprehension = sorted(traffic.repeated_transfers(p.record), key=lambda tip: tip.line)
-    assert builtin.text.startswith("19 downloads on this line. Python's max()")
+    assert builtin.text == "19 downloads by Python's max(), one element at a time. Use cupy.max."
     assert comprehension.text.startswith("20 downloads on this line. Collect results")
 
 

@@ -50,7 +50,9 @@ def repeated_transfers(record: ProfileRecord) -> Iterator[Advice]:
             text = f"{calls_of(row):,} {what} inside `{loop.source}`. {remedy}"
             yield tip("transfer in a loop", row[0], text, time_of(row), row)
         elif most_calls >= _MANY:
-            text = f"{calls_of(row):,} {what} on this line. {_remedy_for_a_line(row[0]) or remedy}"
+            text = f"{calls_of(row):,} {what} " + (
+                _of_a_builtin(row[0]) or f"on this line. {remedy}"
+            )
             yield tip("many transfers", row[0], text, time_of(row), row)
 
 
@@ -64,12 +66,12 @@ def _loop_around(record: ProfileRecord, copies: list[Apply]) -> Loop | None:
     return min(around, key=innermost_first, default=None)
 
 
-def _remedy_for_a_line(copy: Apply) -> str | None:
+def _of_a_builtin(copy: Apply) -> str | None:
     builtin = re.match(r"(max|min|any|all|sorted)\(", copy.source)
     if not builtin or copy.op != FROM_DEVICE:
         return None
     function = "sort" if builtin[1] == "sorted" else builtin[1]
-    return f"Python's {builtin[1]}() waits for each element in turn. Use cupy.{function}."
+    return f"by Python's {builtin[1]}(), one element at a time. Use cupy.{function}."
 
 
 def waits_in_loops(record: ProfileRecord) -> Iterator[Advice]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 from ...analysis import tips
 from ...analysis.tips.evidence import program_s
+from ...analysis.tips.memory import GROWING
 from ...model import ProfileRecord
 from ...model.advice import Advice
 from .. import units
@@ -29,7 +30,8 @@ def _tips(context: Context, found: list[Advice], whole_s: float) -> Section:
     parts: list[SectionPart] = []
     for tip in shown:
         stake = f"{units.seconds(tip.saving_s)} ({units.percent(tip.saving_s, whole_s):.0f}%)"
-        parts.append(_item(context, tip, f"{stake}  {tip.text}"))
+        is_about_time = tip.kind != GROWING
+        parts.append(_item(context, tip, f"{stake}  {tip.text}" if is_about_time else tip.text))
     if rest:
         parts.append(Sentence(units.more(len(rest), "tip"), "rest"))
     return Section(Heading("Tips", " (not timed), by the time at stake"), parts, "advice")

@@ -32,6 +32,9 @@ def find(context: Context) -> list[Finding]:
         chosen = _choose(places.find(last), causes.find(last), room)
     else:
         baseline = places.find(scopes[0])[:1]
+        tried = remedies.best_advice(scopes)
+        if tried and tried[0] is scopes[0]:  # Without it, the last line would come from nowhere.
+            baseline.append(causes.on_advice(*tried))
         later = _choose(places.find(last), causes.find(last), _ROOM - len(baseline))
         chosen = baseline + [_without_repeating(each, baseline) for each in later]
     if not chosen:

@@ -1,31 +1,37 @@
 """Findings on why the time goes there: advice, tips, and costs that are spread over the run."""
 
+import math
 import re
 from collections.abc import Iterator
 
-from ....analysis import hotspots
+from ....analysis import faults, hotspots
 from ....analysis.hotspots import Cost
+from ....analysis.tips.memory import GROWING
 from ....model import Apply
 from ....model.advice import Advice
+from ... import units
 from ...context import MATTERS
+from ...document import Finding
 from .scope import Candidate, Scope
 
 LEAST_STAKE = 0.05  # of the run, for a tip or a rewrite to be among the findings
 _LARGE = 0.2  # of the run, for a cost that the header gives too
 _TIP_ROOM = 60  # characters, beyond which only a tip's first clause is given
 _MANY_CALLS = 10_000  # With fewer, the profiler's time is its start-up, which has no place.
-# Even a huge page is filled within this time, so more system time than that has another cause.
-_SLOWEST_FAULT_S = 100e-6
 
 
 def find(scope: Scope) -> list[Candidate]:
     """Return the candidates, the largest first."""
     advice = [each for each in scope.advice if scope.holds(each.saving_s, LEAST_STAKE)]
-    found = [*(_advice(scope, each) for each in advice), *_spread_costs(scope)]
-    if not any("page fault" in f"{each.kind} {each.text}" for each in advice):
-        found += _page_faults(scope)
+    if scope.record.out_of_memory:  # That has a finding of its own, which names the holder.
+        advice = [each for each in advice if each.kind != GROWING]
+    found = [*(on_advice(scope, each) for each in advice), *_spread_costs(scope)]
+    found += _out_of_memory(scope)
     if not scope.name:  # A comparison does not count these.
         found += _overheads(scope)
+    is_on_the_host = not scope.name and not scope.record.environment.gpu
+    if is_on_the_host and not any(each.kind == "page faults" for each in advice):
+        found += _page_faults(scope)
     return sorted(found, key=lambda each: -each.time_s)
 
 
@@ -35,7 +41,7 @@ def fault_and_remedy(tip: Advice) -> tuple[str, str]:
     return fault.removesuffix("."), rest[0] if rest else ""
 
 
-def _advice(scope: Scope, advice: Advice) -> Candidate:
+def on_advice(scope: Scope, advice: Advice) -> Candidate:
     place = scope.context.place(advice.file, advice.line)
     fault = fault_and_remedy(advice)[0]
     if len(fault) > _TIP_ROOM:
@@ -44,28 +50,30 @@ def _advice(scope: Scope, advice: Advice) -> Candidate:
     return scope.candidate(advice.saving_s, text)._replace(is_detail=True)
 
 
-def page_faults_s(scope: Scope) -> float:
-    """Return the system's time if it is large and page faults can explain it, and else 0."""
-    totals = scope.record.totals
-    is_explained = totals.page_faults * _SLOWEST_FAULT_S >= totals.system_s
-    # It is CPU time over all threads. So its share of that is taken of the time that the
-    # profiling thread ran, or waited for a core.
-    cpu_s = totals.user_s + totals.system_s
-    running_s = totals.thread_cpu_s + totals.queued_s or min(cpu_s, totals.wall_s)
-    system_s = running_s * totals.system_s / (cpu_s or 1.0)
-    creating_s = sum(apply.time_s for apply in scope.record.applies if apply.created_bytes)
-    time_s = min(system_s, creating_s)  # Imports and reading files take system time too.
-    is_the_hosts = not scope.record.environment.gpu
-    return time_s if is_the_hosts and is_explained and scope.holds(time_s, _LARGE) else 0.0
+def _out_of_memory(scope: Scope) -> Iterator[Candidate]:
+    """It comes before all the others, and gives the peak's size in place of a time."""
+    record, where = scope.record, scope.context.where
+    if not (failure := record.out_of_memory):
+        return
+    is_host = failure.device == "cpu"
+    text = f"the {'host' if is_host else 'device'} ran out of memory"
+    if failure.file:
+        text += f" at {where(failure)}"
+    holders = (each for each in record.peak_holders if each.device == failure.device and each.file)
+    if holder := next(holders, None):
+        text += f"; {where(holder)} made {units.size(holder.bytes)} of that peak"
+    peak = record.totals.peak_host_bytes if is_host else record.totals.peak_device_bytes
+    yield Candidate(math.inf, Finding(text, scope.name or "peak", units.size(peak)))
 
 
 def _page_faults(scope: Scope) -> Iterator[Candidate]:
-    if time_s := page_faults_s(scope):
-        largest = max(scope.record.applies, key=lambda apply: apply.created_bytes)
-        text = (
-            f"is system time, with {scope.record.totals.page_faults:,} page faults; "
-            f"{scope.context.where(largest)} makes the most new arrays"
-        )
+    """Faults that get no tip, such as those of memory that is touched once, may still be large."""
+    lines = faults.by_line(scope.record)
+    time_s = sum(line.time_s for line in lines)
+    if scope.holds(time_s, _LARGE):
+        count, top = sum(line.page_faults for line in lines), lines[0]
+        at = scope.at(top.applies[0], top.time_s, time_s)
+        text = f"is system time in ops, with {count:,} page faults; {at}"
         yield scope.candidate(time_s, text)._replace(is_detail=True)
 
 
@@ -82,7 +90,7 @@ def _spread_costs(scope: Scope) -> Iterator[Candidate]:
         time_s = sum(cost.time_s for cost in costs)
         if scope.holds(time_s, _LARGE) and not _is_told_already(scope, costs):
             top = hotspots.by_line(costs)[0]
-            text = f"{words}; {scope.amount(top.time_s)} at {scope.context.where(top.place)}"
+            text = f"{words}; {scope.at(top.place, top.time_s, time_s)}"
             yield scope.candidate(time_s, text, top.source)
 
 
@@ -110,18 +118,16 @@ def _overheads(scope: Scope) -> Iterator[Candidate]:
     if scope.holds(totals.imports_s, _LARGE):
         imports = (row for row in record.outside if row.kind == "import")
         if top := max(imports, key=lambda row: row.time_s, default=None):
-            text = f"is imports; {scope.amount(top.time_s)} at {where(top)}"
+            text = f"is imports; {scope.at(top, top.time_s, totals.imports_s)}"
             yield scope.candidate(totals.imports_s, text, top.source)
     if scope.holds(totals.compile_s, _LARGE):
         text, source = "is compiling and start-up", ""
         if (apply := _largest(record.applies, "compile_s")) is not None:
-            text, source = (
-                f"{text}; {scope.amount(apply.compile_s)} at {where(apply)}",
-                apply.source,
-            )
+            text += f"; {scope.at(apply, apply.compile_s, totals.compile_s)}"
+            source = apply.source
         yield scope.candidate(totals.compile_s, text, source)
     if scope.holds(totals.wait_s, _LARGE) and (apply := _largest(record.applies, "wait_s")):
-        text = f"is waiting for queued GPU work; {scope.amount(apply.wait_s)} at {where(apply)}"
+        text = f"is waiting for queued GPU work; {scope.at(apply, apply.wait_s, totals.wait_s)}"
         yield scope.candidate(totals.wait_s, text, apply.source)
     calls = sum(each.calls for each in record.applies)
     if scope.holds(totals.profiler_s, _LARGE) and calls >= _MANY_CALLS:

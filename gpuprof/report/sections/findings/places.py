@@ -4,10 +4,10 @@ from ....analysis import hotspots
 from ....analysis.hotspots import Hotspot
 from ... import function_names, units
 from ...context import MATTERS
-from .scope import Candidate, Scope
+from .scope import NEARLY_ALL, Candidate, Scope
 
 _NAME_ROOM = 34  # characters for a function and its callers
-_NEARLY_ALL, _MOST = 0.9, 0.6
+_MOST = 0.6
 # Above this ratio of a function's total to its own time, a finding says which it means.
 _LARGE_CALLEES = 1.3
 _KIND_NAMES = {"Transfer": "transfers", "Wait": "waiting for the GPU", "View": "indexing"}
@@ -44,14 +44,12 @@ def _common_caller(scope: Scope, named_s: float) -> list[Candidate]:
     name = function_names.chain(caller.path, _NAME_ROOM)
     place = scope.context.place(caller.file, caller.line)
     text = f"{name} at {place}, spread over {units.count(len(callees), 'function')} that it calls"
-    return [scope.candidate(caller.time_s, text)]
+    return [scope.candidate(min(caller.time_s, 2 * half_s), text)]  # without the imports
 
 
 def _function(scope: Scope, function: Hotspot, lines: list[Hotspot]) -> Candidate:
     top = lines[0]
-    at = f"at {scope.context.where(top.place)}"
-    if top.time_s < _NEARLY_ALL * function.time_s:
-        at = f"{scope.amount(top.time_s)} {at}"
+    at = scope.at(top.place, top.time_s, function.time_s)
     manner = ", in parallel" if function.time_s > 1.01 * scope.whole_s else ""
     text = f"{_name(scope, function)}{manner}: {_kind(function)}; {at}"
     return scope.candidate(function.time_s, text, top.source)
@@ -81,7 +79,7 @@ def _name(scope: Scope, function: Hotspot) -> str:
 def _kind(spot: Hotspot) -> str:
     """Say what most of the time is spent on."""
     (first, first_s), *others = ((_KIND_NAMES.get(k, k), s) for k, s in spot.kinds.items())
-    if first_s >= _NEARLY_ALL * spot.time_s:
+    if first_s >= NEARLY_ALL * spot.time_s:
         return first
     if first_s >= _MOST * spot.time_s:
         return f"mostly {first}"

@@ -15,19 +15,21 @@ _FEW_ELEMENTS, _MANY_CALLS = 256, 10_000
 
 
 def best(scopes: list[Scope]) -> str:
-    """A timed rewrite comes first, then a tip, and then what the largest kind of cost suggests.
+    """A timed rewrite comes first, then a tip, and then what the largest kind of cost suggests."""
+    if found := best_advice(scopes):
+        return _from_advice(*found)
+    return _for_the_device(scopes[-1]) or _for_the_host(scopes[0])
 
-    Of two runs, the later one's are preferred, since the question is how to make that one pay.
-    """
-    worthwhile = [
+
+def best_advice(scopes: list[Scope]) -> tuple[Scope, Advice] | None:
+    """Of two runs, the later one's is preferred, since the question is how to make that one pay."""
+    worthwhile = (
         (scope, advice)
         for scope in reversed(scopes)
         for advice in scope.advice
         if scope.holds(advice.saving_s, causes.LEAST_STAKE if advice.measured else MATTERS)
-    ]
-    if worthwhile:
-        return _from_advice(*max(worthwhile, key=lambda pair: pair[1].measured))
-    return _for_the_device(scopes[-1]) or _for_the_host(scopes[0])
+    )
+    return max(worthwhile, key=lambda pair: pair[1].measured, default=None)
 
 
 def _from_advice(scope: Scope, advice: Advice) -> str:
@@ -79,9 +81,6 @@ def _for_the_host(scope: Scope) -> str:
         return f"whole-array ops, or numba.njit, for {loops}"
     if record.environment.gpu:
         return "--show rates, which sets each op beside the best that the device can do"
-    is_remade = sum(apply.created_bytes for apply in record.applies) > 2 * totals.peak_host_bytes
-    if is_remade and causes.page_faults_s(scope):
-        return "reusing arrays between steps, with out= and in-place operators"
     is_script = record.name.endswith(".py") and " + " not in record.name
     is_heavy = 2 * sum(scope.kinds.get(each, 0.0) for each in _HEAVY_ARITHMETIC) > placed_s
     if not scope.context.runs.comparison and (is_heavy or record.is_advised):

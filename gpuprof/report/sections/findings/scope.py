@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from ....analysis import hotspots
 from ....analysis.hotspots import Cost, Hotspot
-from ....model import Apply, ProfileRecord
+from ....model import Apply, Outside, ProfileRecord
 from ....model.advice import Advice
 from ... import units
 from ...context import Context
 from ...document import Finding
+
+NEARLY_ALL = 0.9
 
 
 class Candidate(NamedTuple):
@@ -57,6 +59,11 @@ class Scope:
     def amount(self, time_s: float) -> str:
         """Two runs have two wholes, so beside each other they give times and not shares."""
         return units.seconds(time_s) if self.name else f"{units.percent(time_s, self.whole_s):.0f}%"
+
+    def at(self, place: Apply | Outside, part_s: float, time_s: float) -> str:
+        """Say where a part of some time is spent, and how large it is unless it is nearly all."""
+        words = f"at {self.context.where(place)}"
+        return words if part_s >= NEARLY_ALL * time_s else f"{self.amount(part_s)} {words}"
 
     def candidate(self, time_s: float, text: str, source: str = "") -> Candidate:
         label = self.name or self.amount(time_s)
