@@ -50,7 +50,7 @@ def test_calls_and_merges_add_up_and_a_reset_forgets():
         work()
         touch_pages(100)
     record = work.profile.record
-    assert 1000 <= record.totals.page_faults < 1400
+    assert 1000 <= record.totals.page_faults < 1900  # The touches between calls would make 2000.
     both = merge([record, record]).totals
     assert both.page_faults == 2 * record.totals.page_faults
     assert cpu_s(both) == pytest.approx(2 * cpu_s(record.totals))
