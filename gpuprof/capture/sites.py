@@ -91,8 +91,9 @@ class SiteDirectory:
 
     def code_kind(self, frame: FrameType) -> int:
         code, caller = frame.f_code, frame.f_back
-        # A function made by `exec` has no file, so it is a library's if a library calls it first.
-        is_generated = code.co_filename == "<string>" and not code.co_name.startswith("<")
+        # Code made by `exec` has no file, so it is a library's if a library calls it first.
+        is_anonymous = code.co_name.startswith("<") and code.co_name != "<module>"
+        is_generated = code.co_filename == "<string>" and not is_anonymous
         is_generated &= frame.f_globals.get("__name__") != "__main__"
         if is_generated and caller and self.code_kind(caller) == _core.LIBRARY_CODE:
             return _core.LIBRARY_CODE

@@ -195,3 +195,11 @@ def test_offloaded_results_are_held_on_the_device_by_their_lines():
     assert held(profile)[LEAKING_LINE] == 6 * x.nbytes
     on_device = sum(each.bytes for each in profile.peak_holders if each.device == "gpu")
     assert on_device == profile.totals.peak_device_bytes
+
+
+def test_what_a_librarys_exec_makes_belongs_to_the_line_that_called_the_library():
+    library = {}
+    exec(compile("def run(text, names): exec(text, names)", np.__file__, "exec"), library)
+    with gpuprof.profile() as recorded:
+        library["run"]("kept = np.ones(1000)", {"np": np})
+    assert recorded.peak_host_at.file == recorded.peak_holders[0].file == __file__
