@@ -1,7 +1,11 @@
 """The figures of one run, and of a loop or a region in it."""
 
 from ..analysis import graph, outside, precision, rates, subprofiles, tables, temporaries
+from ..analysis.graph import Node
+from ..analysis.outside import OutsideTime
+from ..analysis.rates import Rate
 from ..analysis.selection import Grouping
+from ..analysis.temporaries import Temporary
 from ..model import (
     Apply,
     Environment,
@@ -59,7 +63,7 @@ class Profile(Result):
         return tables.grouped(self.record.applies, by)
 
     @property
-    def outside(self) -> outside.OutsideTime:
+    def outside(self) -> OutsideTime:
         """The time outside ops: by kind, by line and by function."""
         return outside.explain(self.record)
 
@@ -83,18 +87,18 @@ class Profile(Result):
         return list(self.record.processes)
 
     @property
-    def graph(self) -> list[graph.Node]:
+    def graph(self) -> list[Node]:
         """The roots of the dataflow trees."""
         return graph.trees(self.record.applies)
 
     @property
-    def rates(self) -> list[rates.Rate]:
+    def rates(self) -> list[Rate]:
         """The arithmetic and memory rates of each Apply."""
         record = self.record
         return [rates.rate(apply, record.environment) for apply in record.applies]
 
     @property
-    def temporaries(self) -> list[temporaries.Temporary]:
+    def temporaries(self) -> list[Temporary]:
         """The arrays that one expression both makes and uses up, largest first."""
         return temporaries.find(self.record.applies)
 

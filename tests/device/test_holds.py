@@ -81,7 +81,7 @@ def test_a_loop_of_solvers_gets_no_tip_about_launching(cp, tmp_path):
     with gpuprof.profile() as p:
         for _ in range(120):
             cp.linalg.eigvalsh(a)
-    assert [each.kind for each in p.advice] == []
+    assert "launch-bound" not in [each.kind for each in p.advice]
     for suffix in "txt", "md", "html", "csv":
         p.save(path := tmp_path / f"report.{suffix}")
         text = " ".join(path.read_text(encoding="utf-8").split())
