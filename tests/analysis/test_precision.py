@@ -9,6 +9,9 @@ from gpuprof.analysis.tips import arithmetic
 from gpuprof.model.merge import merge
 
 XP = ["numpy", pytest.param("cupy", marks=pytest.mark.gpu)]
+scalars_widen = pytest.mark.skipif(
+    np.__version__.startswith("1."), reason="before NumPy 2, a scalar does not widen an array"
+)
 
 
 @pytest.fixture(params=XP)
@@ -20,6 +23,7 @@ def float64_tips(profile):
     return list(arithmetic.promotions(profile.record))
 
 
+@scalars_widen
 def test_a_numpy_scalar_is_the_cause_and_both_products_follow(xp):
     w, head = xp.ones((8, 8), "f"), xp.ones((8, 4), "f")
     with gpuprof.profile() as p:
@@ -47,6 +51,7 @@ def test_a_python_float_widens_nothing(xp):
     assert p.promotions == []
 
 
+@scalars_widen
 def test_a_scalar_that_turns_into_numpys_in_a_later_call(xp):
     x = xp.ones(8, "f")
     with gpuprof.profile() as p:
@@ -59,6 +64,7 @@ def test_a_scalar_that_turns_into_numpys_in_a_later_call(xp):
     assert 0 < found.apply.double_s < found.apply.time_s
 
 
+@scalars_widen
 def test_the_scalar_among_a_methods_arguments_is_named(xp):
     x, limit = xp.ones(8, "f"), np.int64(3)
     with gpuprof.profile() as p:
@@ -81,6 +87,7 @@ def test_in_a_recurrence_the_bias_is_blamed_and_not_the_product(is_made_inside):
     assert {each.op for each in found.followers} == {"tanh", "matmul"}
 
 
+@scalars_widen
 def test_a_conversion_back_to_single_ends_the_chain():
     x, scale = np.ones(8, "f"), np.float64(2)
     with gpuprof.profile() as p:
@@ -90,6 +97,7 @@ def test_a_conversion_back_to_single_ends_the_chain():
     assert chains == {"multiply": {"astype"}, "add": {"exp", "sum"}}
 
 
+@scalars_widen
 def test_only_the_ops_own_dtype_counts_as_asked_for():
     x = np.ones(8, "f")
     with gpuprof.profile() as p:
@@ -100,6 +108,7 @@ def test_only_the_ops_own_dtype_counts_as_asked_for():
     assert [tip.applies for tip in float64_tips(p)] == [(only(p, "divide").id,)]
 
 
+@scalars_widen
 def test_adding_profiles_up_keeps_the_time_in_double(tmp_path):
     def run(scale):
         with gpuprof.profile() as p:

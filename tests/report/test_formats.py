@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 
+import numpy as np
 import pytest
 from support import cli, python
 from support.records import apply, comparison, profile, record, transfer
@@ -86,7 +87,10 @@ def read_markdown(text):
 
 @pytest.mark.parametrize("ending", ["md", "csv", "html"])
 def test_the_command_writes_it_beside_modules_named_like_the_librarys(script, tmp_path, ending):
-    for name in "csv", "html", "jinja2", "hashlib", "statistics":
+    names = ["csv", "html", "jinja2", "statistics"]
+    if not np.__version__.startswith("1."):  # NumPy 1 imports hashlib itself.
+        names.append("hashlib")
+    for name in names:
         script("raise SystemExit('the wrong module')", f"{name}.py")
     path = script("import numpy as np\nx = np.ones((4, 4))\nx @ x\n")
     done = cli("run", "-o", tmp_path / f"out.{ending}", path)
