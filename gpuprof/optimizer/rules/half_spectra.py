@@ -7,6 +7,7 @@ own statements run.
 import ast
 import contextlib
 import itertools
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -38,7 +39,17 @@ class _Run:
     results: list[str]
 
 
-def rewrites(evidence: Evidence) -> Iterator[Rewrite]:
+_found: weakref.WeakKeyDictionary[Evidence, list[Rewrite]] = weakref.WeakKeyDictionary()
+
+
+def rewrites(evidence: Evidence) -> list[Rewrite]:
+    """The rule for single expressions asks for these too, so a round's answer is kept."""
+    if evidence not in _found:
+        _found[evidence] = list(_rewrites(evidence))
+    return _found[evidence]
+
+
+def _rewrites(evidence: Evidence) -> Iterator[Rewrite]:
     if traps_float_errors(evidence):
         return
     taken: set[str] = set()

@@ -32,28 +32,23 @@ _IMAGE_MODES = {
 }
 _DTYPES = "complex128", "float64", "int64", "int32", "uint8", "bool"
 _LEAST_FOR_FFT, _MOST_FOR_VIEWS = 24, 100  # weights in the kernel
+# A correlation takes the conjugates of complex weights, as `vdot` does of its first argument.
 _BY_FFT = '''\
-def correlated_by_fft(padded, weights):
+def correlated_by_{fft}(padded, weights):
     """Return the weighted sum of each window, or None if an FFT would be too inexact."""
     steps = [max(2 ** length.bit_length() // 16, 1) for length in padded.shape]
     shape = [-(-length // step) * step for length, step in zip(padded.shape, steps)]
     axes = range(padded.ndim)
-    spectrum = NP.fft.rfftn(padded, shape, axes) * NP.fft.rfftn(weights, shape, axes).conj()
+    spectrum = NP.fft.{fft}n(padded, shape, axes) * NP.fft.{fft}n(weights, shape, axes).conj()
     windows = NP.lib.stride_tricks.sliding_window_view(padded, weights.shape)
-    result = NP.fft.irfftn(spectrum, shape, axes)[tuple(map(slice, windows.shape[: padded.ndim]))]
+    result = NP.fft.i{fft}n(spectrum, shape, axes)[tuple(map(slice, windows.shape[: padded.ndim]))]
     # An FFT's error is that of the largest sums, so the smallest are added up directly.
     small = NP.argwhere(NP.abs(result) <= 1e-8 * NP.abs(padded).max() * NP.abs(weights).max())
     if len(small) > 100 + result.size / 100:
         return None
     for index in map(tuple, small):
-        result[index] = NP.vdot(windows[index], weights)
+        result[index] = NP.vdot(weights, windows[index])
     return NP.ascontiguousarray(result)'''
-_COMPLEX_BY_FFT = (
-    _BY_FFT.replace("correlated_by_fft", "complex_correlated_by_fft")
-    .replace("rfftn", "fftn")
-    .replace("sum of each window,", "sum of each window, with conjugate weights,\n   ")
-    .replace("vdot(windows[index], weights)", "vdot(weights, windows[index])")
-)
 _BY_VIEWS = '''\
 def correlated_by_views(padded, weights):
     """Return the weighted sum of each window, with one pass for each weight that is not zero."""
@@ -83,10 +78,8 @@ def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
     is_complex = found.result.dtype == "complex128"
     if (is_float or is_complex) and kernel.size >= _LEAST_FOR_FFT:
         helper, body = _prepared(site, node, found)
-        if is_complex:
-            by_fft = helper.shared("complex_correlated_by_fft", _COMPLEX_BY_FFT)
-        else:
-            by_fft = helper.shared("correlated_by_fft", _BY_FFT)
+        fft = "fft" if is_complex else "rfft"
+        by_fft = helper.shared(f"correlated_by_{fft}", _BY_FFT.format(fft=fft))
         body += f"result_ = {by_fft}(padded_, weights_)\n"
         body += "if result_ is not None:\n    return result_"
         yield from helper.swap("convolved", REASON, body)
