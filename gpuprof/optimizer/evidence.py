@@ -49,6 +49,9 @@ class Evidence:
         self._runs: dict[ast.AST, int] = {}
         self._functions: dict[tuple[str, int] | None, ast.FunctionDef] = {}
         self._line_s: dict[Source, dict[int, float]] = {}
+        self._loaded_from = {
+            x: file.loaded_from for file, x in zip(files, self.sources, strict=True)
+        }
         for file, source in zip(files, self.sources, strict=True):
             self._values |= {source.nodes[index]: seen for index, seen in file.values.items()}
             self._runs |= {source.nodes[index]: runs for index, runs in file.runs.items()}
@@ -97,6 +100,12 @@ class Evidence:
     def time_s(self, statements: Sequence[ast.stmt]) -> float:
         """Return the time in some statements, with their share of the functions that they call."""
         return min(sum(map(self._statement_s, statements)), self.whole_s)
+
+    def import_s(self, statement: ast.stmt) -> float:
+        """Return the time of an import statement, which `time_s` and `whole_s` leave out."""
+        place = "import", self._loaded_from[self.source(statement)], statement.lineno
+        rows = self.record.outside if self.record else ()
+        return sum(each.time_s for each in rows if (each.kind, each.file, each.line) == place)
 
     def is_hot(self, statements: Sequence[ast.stmt]) -> bool:
         has_run = any(map(self.runs, statements))

@@ -2,7 +2,7 @@
 
 import ast
 import collections
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from . import names
@@ -25,7 +25,9 @@ class Rewrite:
         definitions: top-level code, which goes before the function, class or statement that is
             changed. Until it is called, it may use none of the module's names but its imports.
         changes_precision: whether the answer changes on purpose, so that the user must ask for it.
-        expected_saving_s: only for a change to the whole process, which no trial can time.
+        expected_saving_s: what the process saves apart from the statements, as in its start-up.
+            No trial can time that.
+        last_edit: gives the file's final content, once all the chosen rewrites are written in it.
     """
 
     rule: str
@@ -37,6 +39,7 @@ class Rewrite:
     definitions: tuple[str, ...] = ()
     changes_precision: bool = False
     expected_saving_s: float = 0.0
+    last_edit: Callable[[Source], bytes] | None = None
 
     @property
     def lines(self) -> range:
@@ -78,7 +81,8 @@ def rewritten(source: Source, rewrites: Iterable[Rewrite]) -> bytes:
     imports: dict[int, list[str]] = collections.defaultdict(list)  # by the line that they precede
     definitions: dict[int, list[str]] = collections.defaultdict(list)
     placed: set[str] = set()
-    for rewrite in sorted(rewrites, key=lambda each: each.lines.start):
+    rewrites = sorted(rewrites, key=lambda each: each.lines.start)
+    for rewrite in rewrites:
         top = _top_statement(rewrite)
         after_imports = _end_of_imports(source, top)
         before = start_of_comments(source, top) if rewrite.statements else after_imports
@@ -94,7 +98,10 @@ def rewritten(source: Source, rewrites: Iterable[Rewrite]) -> bytes:
             lines[rewrite.lines[0] - 1] = source.indented(_with_comments(rewrite), margin)
     for index in imports.keys() | definitions.keys():
         lines[index] = _inserted(source, index, imports[index], definitions[index]) + lines[index]
-    return "".join(line for each in lines for line in each).encode(source.encoding)
+    content = "".join(line for each in lines for line in each).encode(source.encoding)
+    for edit in filter(None, (each.last_edit for each in rewrites)):
+        content = edit(Source(source.path, content))
+    return content
 
 
 def _with_comments(rewrite: Rewrite) -> str:

@@ -6,6 +6,7 @@ small to matter gets its turn once the rest is fast.
 
 import ast
 import importlib.util
+import itertools
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -62,10 +63,11 @@ class Search:
         self.account.note_unmatched(list(proposals.values()))
         fresh = [each for key, each in proposals.items() if key not in self._settled]
         # A setting for the whole process changes what every other rewrite is worth.
-        for setting in (each for each in fresh if not each.statements):
-            self._settled.add(_identity(setting))
-            verdict = Verdict(setting, "same", saving_s=setting.expected_saving_s)
-            if self._adopt_best([verdict], evidence):
+        settings = (each for each in fresh if not each.statements)
+        for _, in_files in itertools.groupby(settings, lambda each: each.rule):
+            verdicts = [Verdict(x, "same", saving_s=x.expected_saving_s) for x in in_files]
+            self._settled.update(_identity(each.rewrite) for each in verdicts)
+            if self._adopt_best(verdicts, evidence):
                 return True
         affordable = self._affordable([each for each in fresh if each.statements], evidence)
         if not affordable:
@@ -133,6 +135,8 @@ class Search:
         why: Why
         if verdict.outcome != "same":
             why = "other result" if verdict.outcome == "differs" else verdict.outcome
+        elif verdict.rewrite.expected_saving_s:
+            return True
         elif verdict.speed_up < _LEAST_SPEED_UP:
             why = "no faster"
         elif self._scaled(evidence) * verdict.saving_s < _LEAST_SHARE * self.best.fastest.scaled_s:
@@ -238,7 +242,8 @@ class Search:
 
     def _withdraw_idle_settings(self) -> None:
         """A setting that paid at first may do nothing once the temporaries are gone."""
-        for setting in [each for each in self.best.changes[:-1] if not each.rewrite.statements]:
+        settings = [each for each in self.best.changes[:-1] if not each.rewrite.statements]
+        for setting in (each for each in settings if each.rewrite.definitions):
             self._tell(f"timing the whole program without this change: {setting.rewrite.rule}")
             path, files = setting.rewrite.source.path, dict(self.best.files)
             source, original = Source(path, files[path]), self.account.originals[path]
@@ -252,7 +257,7 @@ class Search:
 
 
 def _identity(rewrite: Rewrite) -> tuple[object, ...]:
-    old = rewrite.source.code(rewrite.statements) if rewrite.statements else ""
+    old = rewrite.source.code(rewrite.statements) if rewrite.statements else rewrite.reason
     return rewrite.source.path, old, rewrite.code, rewrite.definitions
 
 

@@ -101,7 +101,7 @@ def _verdict(rewrite: Rewrite, unit: Unit, candidate: Candidate, time_s: float) 
         rewrite,
         "same",
         speed_up=speed_up,
-        saving_s=time_s * (1 - 1 / speed_up),
+        saving_s=time_s * (1 - 1 / speed_up) + rewrite.expected_saving_s,
         difference=candidate.difference,
         checks=candidate.checks,
         calls=unit.entries,

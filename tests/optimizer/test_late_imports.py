@@ -1,0 +1,86 @@
+"""A slow library leaves start-up, and is still there for every statement that needs it."""
+
+import pytest
+from support.optimizing import WatchedProgram, printed_by
+
+from gpuprof.optimizer.rules import expressions, late_imports
+
+pytest.importorskip("scipy")
+
+SELDOM = """
+    import sys
+    import scipy.constants
+    from scipy import constants, version
+    from scipy.constants import pi as half_turn, golden
+    import helpers
+
+    def plot(kind):
+        if kind == "a":
+            print(constants.c)
+            print([constants.h for _ in "x"], (lambda: half_turn)())
+        elif kind == "b":
+            print(constants.k, scipy.constants.g, helpers.speed())
+        for golden in range(1):
+            print(golden)
+
+    if sys.argv[1:]:
+        print(half_turn)
+        plot("a"), plot("b")
+    else:
+        plot("")
+        print(version.version > "0", "scipy.constants" in sys.modules)
+"""
+HELPERS = """
+    from scipy.constants import mach
+
+    def speed():
+        return mach
+"""
+
+
+def test_an_import_waits_for_the_code_that_needs_it(tmp_path):
+    program = WatchedProgram(tmp_path, SELDOM, helpers=HELPERS)
+    old, new = program.folder / "main.py", program.patched(program.proposals(late_imports))
+    assert (printed_by(old), printed_by(new)) == ("0\nTrue True\n", "0\nTrue False\n")
+    assert printed_by(new, "all") == printed_by(old, "all")
+    assert new.read_text().count("from scipy import constants") == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("main", "helpers"),
+    [
+        ("from scipy.constants import c\nclass A:\n    speed = c", ""),
+        ("from scipy.constants import c\ndef f(speed=c): pass", ""),
+        ("from scipy.constants import c\nif not __name__:\n    c = 1\n    print(c)", ""),
+        ("from scipy.constants import c\ndef f():\n    return eval(input())", ""),
+        ("from scipy.constants import c\n__all__ = ['c']", ""),
+        ("from scipy.constants import c\ndef f():\n    return c\nif not f:\n    njit(f)", ""),
+        ("from scipy.constants import *", ""),
+        ("from helpers import *\ndef f():\n    return c", "from scipy.constants import c"),
+        ("import helpers as h\ndef f():\n    return h.c", "from scipy.constants import c"),
+        ("from helpers import c", "from scipy.constants import c"),
+    ],
+)
+def test_an_import_stays_where_other_code_could_miss_it(tmp_path, main, helpers):
+    assert WatchedProgram(tmp_path, main, helpers=helpers).proposals(late_imports) == []
+
+
+@pytest.mark.slow
+def test_the_last_calls_of_a_library_take_its_import_with_them(tmp_path):
+    text = """
+        import sys
+        import numpy as np
+        from scipy.stats import norm
+
+        scale = float(sys.argv[1])
+        total = sum(n * n for n in range(1_000_000))
+        print(round(norm.pdf(0.5, 0, scale), 9), "scipy.stats" in sys.modules)
+    """
+    program = WatchedProgram(tmp_path, text, ["2"], is_profiled=True)
+    (proposal,) = program.proposals(expressions)
+    (verdict,) = program.verdicts([proposal])
+    assert verdict.outcome == "same"
+    assert verdict.saving_s >= proposal.expected_saving_s > 0
+    new = program.patched([proposal])
+    assert (printed_by(new, "2"), printed_by(new, "-1")) == ("0.193334058 False\n", "nan True\n")
