@@ -44,11 +44,11 @@ def _superlu(module: str) -> Iterator[HookPoint]:
         yield HookPoint(solve, "", target)
 
 
-def _numba(module: str) -> Iterator[HookPoint]:
+def _numba(class_name: str, module: str) -> Iterator[HookPoint]:
     def describe(function: Any) -> Op:
         return Op(str(getattr(function, "__name__", "numba")), "Kernel", Recipe.HOST)
 
-    if kind := namespace_of(module).get("Dispatcher"):
+    if kind := namespace_of(module).get(class_name):
         target = Target("numba", kind.__call__, describe=describe)
         yield HookPoint(kind, "tp_call", target, _core.SELF_IS_OP)
 
@@ -73,7 +73,8 @@ _HOOK_POINTS: dict[str, Callable[[str], Iterator[HookPoint]]] = {
     "scipy.fft._duccfft.pyduccfft": _kernels("scipy.fft", "FFT"),
     "scipy.ndimage._nd_image": _kernels("ndimage", "Filter"),
     "scipy.signal._sigtools": _kernels("signal", "Filter"),
-    "numba._dispatcher": _numba,
+    "numba._dispatcher": functools.partial(_numba, "Dispatcher"),
+    "gpuprof.quick_numba.functions": functools.partial(_numba, "CompiledFunction"),
     **scipy_functions.HOOK_POINTS,
 }
 _EVENTS = "numba.core.event"

@@ -64,6 +64,9 @@ class OptimizationRecord:
     after_s: float = 0.0
     scaled_s: tuple[float, float] | None = None  # both, projected to a run `scale` times longer
     first_run_s: float | None = None  # of the patched program, if that compiles something
+    without_gpuprof_s: float | None = (
+        None  # its time with Numba's usual start-up, if that is longer
+    )
     improvements: list[Improvement] = field(default_factory=list)
     left_alone: list[LeftAlone] = field(default_factory=list)
     output_check: Literal["identical", "rounding", "varies", "differs", "none"] = "none"

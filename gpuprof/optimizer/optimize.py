@@ -16,7 +16,7 @@ from ..results.optimization import Optimization
 from ..results.patches import Patch
 from ..results.result import AnyPath
 from ..runner.fresh_runs import ScriptFailed, checked_program
-from . import outputs
+from . import numba_import, outputs
 from .runs import OutOfTimeError, Runner
 from .search import Search
 from .timing import Timer, Version, gain_of
@@ -146,8 +146,11 @@ def _concluded(
         record.output_check = (
             "differs" if difference else outputs.likeness(plain.outputs, best.outputs)
         )
+        if usual := search.without_gpuprof:
+            record.without_gpuprof_s = statistics.median(each.whole_s for each in usual.times)
         if timer.scale > 1:
             before_s, after_s = ([each.scaled_s for each in x.times] for x in (plain, best))
             record.scaled_s = statistics.median(before_s), statistics.median(after_s)
-    contents = {path: (account.originals[path].content, new) for path, new in best.files.items()}
+    files = numba_import.with_fallback(best.files)
+    contents = {path: (account.originals[path].content, new) for path, new in files.items()}
     return Optimization(record, Patch(contents))

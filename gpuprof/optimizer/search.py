@@ -14,13 +14,13 @@ from collections.abc import Callable, Sequence
 from ..analysis.machine_load import load_of
 from ..model.optimization import Why
 from ..report import units
-from . import looking, plans, rules, tidying, trials
+from . import looking, numba_import, plans, rules, tidying, trials
 from .accounts import Account
 from .evidence import Evidence
 from .rewrites import Rewrite, rewritten
 from .runs import OutOfTimeError, Runner
 from .sources import Source
-from .timing import LEAST_STEP, Timer, Version
+from .timing import LEAST_STEP, StartUp, Timer, Version
 from .trials import Verdict
 
 _MOST_ROUNDS = 6
@@ -42,6 +42,7 @@ class Search:
         self.best, self.account = timer.plain, Account()
         self.notes: list[str] = []
         self.is_out_of_time = False
+        self.without_gpuprof: Version | None = None  # `best`, importing Numba in the usual way
         self._settled: set[tuple[object, ...]] = set()  # rewrites that need not be tried again
         self._amplified = 0  # how many rewrites changed the output through their rounding
         self._has_numba_loaded = False
@@ -53,6 +54,7 @@ class Search:
                 if not self._improve(number):
                     break
             self._withdraw_idle_settings()
+            self._try_without_gpuprof()
         except OutOfTimeError:
             self.is_out_of_time = True
 
@@ -98,11 +100,12 @@ class Search:
             timer.has_float32 = any(
                 each.dtype in ("float32", "complex64") for x in record.applies for each in x.outputs
             )
-            timer.reads_a_clock = not _CLOCKS.isdisjoint(_imported(evidence))
+            imported = _imported(evidence)
+            timer.reads_a_clock = not _CLOCKS.isdisjoint(imported)
             self._has_numba_loaded = record.environment.numba is not None
             if record.environment.cupy:
                 self.notes.append("CuPy code is not rewritten: only the NumPy code was looked at.")
-            if not _POOLS.isdisjoint(_imported(evidence)):
+            if not _POOLS.isdisjoint(imported):
                 self.notes.append(
                     "Only the main thread of the main process was looked at. Worker processes that "
                     "are not forked ran the unchanged code in every run."
@@ -157,9 +160,19 @@ class Search:
         self._settled.add(_identity(verdict.rewrite))
         self.account.leave(verdict.rewrite, why, verdict, detail)
 
+    def _start_up(self) -> StartUp:
+        if self._has_numba_loaded:
+            return StartUp(0.0, 0.0)
+        return self._timer.numba_start_up(self._deadline)
+
     def _numba_s(self) -> float:
-        is_paid = self._has_numba_loaded or self.best.uses_numba
-        return 0.0 if is_paid else self._timer.numba_start_up_s(self._deadline)
+        """Return the start-up that a further compiled rewrite would add."""
+        return 0.0 if self.best.uses_numba else self._start_up().quick_s
+
+    def _loses_without_gpuprof(self, scaled_s: float) -> bool:
+        """Whether a compiled version that takes this long would then be slower than no patch."""
+        quick_s, usual_s = self._start_up()
+        return scaled_s - quick_s + usual_s > self._timer.plain.fastest.scaled_s
 
     def _adopt_best(self, pool: list[Verdict], evidence: Evidence) -> bool:
         """Time the most promising set of rewrites, and then the next, until one pays."""
@@ -174,7 +187,7 @@ class Search:
                 plan, saving_s = plans.best_plan(pool, evidence, scale, self._numba_s)
                 if saving_s < least_s:
                     break
-                if not (faulty := self._faulty(plan)):
+                if not (faulty := self._faulty(plan, saving_s)):
                     return True
                 pool = [each for each in pool if each not in faulty]
         except OutOfTimeError:
@@ -191,25 +204,30 @@ class Search:
         to_this_run = self._scaled(evidence) / self._timer.scale
         _, saving_s = plans.best_plan(compiled, evidence, to_this_run, lambda: 0.0)
         for each in verdicts:
-            if each in compiled and saving_s and (start_up_s := self._numba_s()):
-                scale = math.ceil(max(2 * start_up_s / saving_s, 2 * self._timer.scale))
+            if each in compiled and saving_s and self._numba_s():
+                least_scale = 2 * self._start_up().usual_s / saving_s
+                scale = math.ceil(max(least_scale, 2 * self._timer.scale))
                 self.account.leave(each.rewrite, "longer run", each, scale=scale)
             else:
                 self.account.leave(each.rewrite, "no faster", each)
 
-    def _faulty(self, plan: list[Verdict]) -> list[Verdict]:
+    def _faulty(self, plan: list[Verdict], saving_s: float) -> list[Verdict]:
         """Adopt the plan if it is right and pays, or else return the rewrites to do without."""
+        compiled = [each for each in plan if each.rewrite.is_compiled]
+        if compiled and self._loses_without_gpuprof(self.best.fastest.scaled_s - saving_s):
+            return compiled
         changes = units.count(len(plan), "more change" if self.best.changes else "change")
         self._tell(f"timing the whole program with {changes}")
         version = self._with(plan)
         if self._output_difference(version):
             return self._blame(plan, version)
         if self._timer.is_faster(self.best, version, self._deadline):
+            if compiled and self._loses_without_gpuprof(version.fastest.scaled_s):
+                return compiled
             if self._output_difference(version):
                 return self._blame(plan, version)
             self.best = version
             return []
-        compiled = [each for each in plan if each.rewrite.is_compiled]
         return compiled if compiled and self._numba_s() else plan
 
     def _output_difference(self, version: Version) -> str:
@@ -254,6 +272,20 @@ class Search:
                 continue
             if not self._timer.is_faster(version, self.best, self._deadline):
                 self.best = version
+
+    def _try_without_gpuprof(self) -> None:
+        """The patch mentions gpuprof only if that makes it faster."""
+        files = numba_import.without_gpuprof(self.best.files)
+        if files == self.best.files:
+            return
+        self._tell("timing the whole program with Numba's usual start-up")
+        version = Version(files, self.best.changes)
+        if self._output_difference(version):
+            return
+        if self._timer.is_faster(version, self.best, self._deadline):
+            self.without_gpuprof = version
+        else:
+            self.best = version
 
 
 def _identity(rewrite: Rewrite) -> tuple[object, ...]:

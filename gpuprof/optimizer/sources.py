@@ -19,6 +19,7 @@ from pathlib import Path
 LEVEL = "    "
 Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _USUAL_ALIASES = {"numpy": "np"}
+_QUICK_NUMBA = "gpuprof.quick_numba"
 
 
 class Source:
@@ -113,11 +114,15 @@ class Source:
         """Return how code at `near` can spell a module, and the import that this needs, if any."""
         top = next(x for x in (near, *self.ancestors(near)) if self.parent(x) in (self.tree, None))
         for statement in itertools.takewhile(lambda each: each is not top, self.tree.body):
-            for name, imported in _imports(statement):
+            # An earlier patch has imported Numba in a `try`.
+            first = statement.body[0] if isinstance(statement, ast.Try) else statement
+            for name, imported in _imports(first if quick_numba_name(first) else statement):
                 if imported == module and self._is_only_imported(name.partition(".")[0]):
                     return name, ()
         package, _, last = module.rpartition(".")
         name = self.fresh(_USUAL_ALIASES.get(module, last))
+        if module == "numba":  # `numba_import` gives this line its final form.
+            package, _, last = _QUICK_NUMBA.rpartition(".")
         statement_text = f"from {package} import {last}" if package else f"import {module}"
         return name, (statement_text if name == last else f"{statement_text} as {name}",)
 
@@ -206,6 +211,14 @@ def comments(code: str) -> list[str]:
     return [token.string for token in _tokens(code) if token.type == tokenize.COMMENT]
 
 
+def quick_numba_name(node: ast.AST) -> str | None:
+    """Return the name under which a statement imports `quick_numba`, if that is all it does."""
+    match node:
+        case ast.ImportFrom(module, [alias], 0) if f"{module}.{alias.name}" == _QUICK_NUMBA:
+            return alias.asname or alias.name
+    return None
+
+
 def _span(node: ast.expr) -> tuple[tuple[int, int], tuple[int, int]]:
     return (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
 
@@ -232,7 +245,9 @@ def _with_level(line: str, old: str, new: str) -> str:
 
 def _imports(node: ast.AST) -> Iterator[tuple[str, str]]:
     """Yield the spelling and the full name of each thing that a statement imports."""
-    if isinstance(node, ast.Import):
+    if name := quick_numba_name(node):
+        yield name, "numba"
+    elif isinstance(node, ast.Import):
         yield from ((each.asname or each.name, each.name) for each in node.names)
     elif isinstance(node, ast.ImportFrom):
         origin = "." * node.level + (node.module or "")

@@ -14,15 +14,21 @@ _PLAIN_WIN = 1.5  # One turn settles a gain as large as this.
 _MOST_TURNS = 4
 _BUSY_SHARE = 0.15
 _NUMBA_PROBE = """\
-import sys
+import importlib, sys
 import numpy
 if sys.argv[1:]:
-    import numba
-    @numba.njit(cache=True)
+    @importlib.import_module(sys.argv[1]).njit(cache=True)
     def doubled(x):
         return x + x
     doubled(numpy.ones(2))
 """
+
+
+class StartUp(NamedTuple):
+    """What importing Numba and loading one compiled function add to a process."""
+
+    quick_s: float  # through `quick_numba`
+    usual_s: float
 
 
 class Time(NamedTuple):
@@ -63,7 +69,7 @@ class Timer:
         self.plain = Version({}, [], outputs=[first_run.output])
         self.blocked_s = 0.0
         self.has_float32 = self.reads_a_clock = self.was_busy = False
-        self._numba_s: float | None = None
+        self._start_up: StartUp | None = None
 
     def run(self, version: Version, deadline: float) -> None:
         """Run a version once. A first run that compiles is noted apart."""
@@ -95,18 +101,17 @@ class Timer:
                 break
         return gain >= LEAST_STEP
 
-    def numba_start_up_s(self, deadline: float) -> float:
-        """Return what importing Numba and loading one compiled function add to a process."""
-        if self._numba_s is None:
-            without, with_numba = (
+    def numba_start_up(self, deadline: float) -> StartUp:
+        if self._start_up is None:
+            without_s, *with_numba_s = (
                 min(
                     self._time_s(self._runner.run_script(_NUMBA_PROBE, args, deadline), 0.0)
                     for _ in range(repeats)
                 )
-                for args, repeats in (([], 2), (["numba"], 3))
+                for args, repeats in (([], 2), (["gpuprof.quick_numba"], 3), (["numba"], 3))
             )
-            self._numba_s = max(with_numba - without, 0.0)
-        return self._numba_s
+            self._start_up = StartUp(*(max(each - without_s, 0.0) for each in with_numba_s))
+        return self._start_up
 
     def _time_s(self, finished: Finished, blocked_s: float) -> float:
         """Return the wall time, or if other programs held the process up, its time without that."""

@@ -17,6 +17,7 @@ MAY_IMPORT = {
     "model": "",
     "ops": "",
     "kernels": "",
+    "quick_numba": "",
     "capture": "model ops",
     "device": "model kernels",
     "watch": "model ops capture device",

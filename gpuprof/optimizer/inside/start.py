@@ -91,6 +91,8 @@ def follow_imports(notes: "Notes | None", seed: int) -> None:
         seed_generators(module, seed)
         if notes and module.__name__ == "numba.core.dispatcher":
             module.Dispatcher.compile = notes.as_start_up(module.Dispatcher.compile)
+        elif notes and module.__name__ == "gpuprof.quick_numba.saved_code":
+            vars(module)["loaded"] = notes.as_start_up(module.loaded)
 
     SourceFileLoader.exec_module = exec_module  # type: ignore[method-assign,assignment]
     if "random" in sys.modules:

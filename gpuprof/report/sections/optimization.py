@@ -152,6 +152,11 @@ def _times(record: OptimizationRecord) -> Iterator[Sentence | str]:
             f"The patch needs Numba. Its first run compiles, and took "
             f"{units.seconds(record.first_run_s)}; that happens again after an edit to the file."
         )
+    if record.without_gpuprof_s:
+        yield (
+            "It also runs where gpuprof is not installed, but Numba then starts more slowly, and "
+            f"the program takes {units.seconds(record.without_gpuprof_s)}."
+        )
     if record.output_check == "differs":
         yield Sentence(f"Its answer changes: {record.output_difference}.", "warning")
     else:

@@ -1,0 +1,196 @@
+"""`quick_numba.njit` does what Numba's does, and from the second run on does not import Numba."""
+
+import itertools
+import signal
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+from support import python
+
+import gpuprof
+from gpuprof.quick_numba import functions
+
+HEAD = """\
+import sys
+import numpy as np
+if sys.argv[1:] == ["usual"]:
+    import numba
+else:
+    from gpuprof import quick_numba as numba
+"""
+DOUBLED = """
+@numba.njit(cache=True)
+def doubled(x):
+    return x + x
+"""
+VARIED = """
+@numba.njit(cache=True)
+def root(x):
+    if x < 0:
+        raise OverflowError("below zero")
+    return x**0.5
+
+@numba.njit(cache=True, boundscheck=True)
+def roots(values, count, generator, pair):
+    made, listed = np.empty(count), [pair[0]]
+    for i in range(count):
+        made[i] = root(values[i]) + generator.random()
+        listed.append(made[i])
+    return made, listed, values[1:], pair[1]
+
+generator = np.random.default_rng(5)
+for values, count in ([4.0, 9.0], 2), ([4.0], 2), ([-1.0], 1), ([4, 9, 16], 3):
+    values = np.array(values)
+    try:
+        result = roots(values, count, generator, (0.5, "text"))
+        print(result, np.shares_memory(result[2], values))
+    except Exception as error:
+        print(repr(error))
+print(generator.random())
+"""
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Write a program, and return a function that gives its output and whether Numba loaded."""
+
+    def written(text):
+        path = tmp_path / "main.py"
+        path.write_text(HEAD + textwrap.dedent(text) + '\nprint("numba" in sys.modules)\n')
+
+        def run(*args):
+            done = python(path, *args)
+            assert (done.returncode, done.stderr) == (0, "")
+            *lines, has_numba = done.stdout.splitlines()
+            return lines, has_numba == "True"
+
+        return run
+
+    return written
+
+
+def test_a_later_run_gives_the_same_without_importing_numba(script):
+    run = script(VARIED)
+    usual, _ = run("usual")
+    assert usual[1:3] == ["IndexError('index is out of bounds')", "OverflowError('below zero')"]
+    assert run() == (usual, True)
+    assert run() == (usual, False)
+
+
+def test_values_of_one_kind_have_one_type_in_numba():
+    numba = pytest.importorskip("numba")
+    table = np.ones((4, 4))
+    frozen = table.copy()
+    frozen.flags.writeable = False
+    arrays = [table, frozen, table.T, table[::2], table[0], table[:, 0], table[:1], np.array(1.0)]
+    arrays += [table.astype(code) for code in "?bBiIlLqQfFD"] + [np.broadcast_to(1.0, (4, 4))]
+    numbers = [True, 1, 2**40, -(2**63) + 1, 1.0, 1j, *(each.flat[0] for each in arrays)]
+    values = [*arrays, *numbers, "a", None, (), (1, 2), (1, 2.0), (1, (2,)), (1, 2, 3), (table,)]
+    assert all(map(functions._is_plain, values))
+    for first, second in itertools.combinations(values, 2):
+        if functions._kind(first) == functions._kind(second):
+            assert numba.typeof(first) == numba.typeof(second)
+    others = [2**63, [1], {1}, table.view(np.matrix), table.astype(">f8"), table.astype(object)]
+    others += [(1, each) for each in others]
+    assert not any(map(functions._is_plain, others))
+    assert not set(map(functions._kind, others)) & set(map(functions._kind, values))
+
+
+def test_stale_or_damaged_code_is_compiled_again(script, tmp_path):
+    assert script(DOUBLED + "print(doubled(4))")() == (["8"], True)
+    run = script(DOUBLED.replace("x + x", "x * x") + "print(doubled(4))")
+    assert run() == (["16"], True)
+    (saved,) = tmp_path.glob("__pycache__/*.machine")
+    saved.write_bytes(saved.read_bytes()[:-100])
+    assert run() == (["16"], True)
+    assert run() == (["16"], False)
+
+
+@pytest.mark.slow
+def test_other_calls_go_to_numba_also_after_saved_code_has_run(script):
+    run = script(
+        DOUBLED
+        + """
+@numba.njit(cache=True)
+def total(values, start=1):
+    for each in values:
+        start += each
+    return start
+
+@numba.njit(cache=True)
+def distinct(word):
+    return len({word, word + word})  # Hashing text needs a symbol that only Numba defines.
+
+kept = doubled(np.arange(3))
+print(total([1, 2]), total((1, 2)), total(kept, start=4), distinct("a"), doubled(2**63) == 0)
+print(doubled(kept), doubled.py_func(3), numba.prange.__name__)
+"""
+    )
+    expected = ["4 4 10 2 True", "[0 4 8] 6 prange"], True
+    assert [run("usual"), run(), run()] == [expected] * 3
+
+
+@pytest.mark.slow
+def test_it_serves_threads_and_forked_workers(script):
+    run = script(
+        DOUBLED
+        + """
+import multiprocessing, multiprocessing.pool
+print(doubled(1))
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(doubled, [1, 2.5, 1j]))
+with multiprocessing.pool.ThreadPool(4) as pool:
+    print(sum(pool.map(doubled, [np.ones(2), np.ones(2, int)] * 200)))
+"""
+    )
+    expected = ["2", "[2, 5.0, 2j]", "[800. 800.]"]
+    assert [run(), run()] == [(expected, True), (expected, False)]
+
+
+@pytest.mark.slow
+def test_numbas_settings_hold(script, monkeypatch):
+    run = script(DOUBLED + "print(doubled(2**62))")
+    assert run()[0] == [str(-(2**63))]
+    monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
+    assert run()[0] == [str(2**63)]
+
+
+@pytest.mark.slow
+def test_a_folder_that_cannot_be_written_leaves_the_caching_to_numba(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "elsewhere"))
+    (tmp_path / "__pycache__").touch()
+    assert script(DOUBLED + "print(doubled(4))")() == (["8"], True)
+    assert list(tmp_path.glob("elsewhere/**/*.nbc"))
+
+
+@pytest.mark.slow
+def test_ctrl_c_during_compiled_code_ends_the_program(script, tmp_path):
+    script("""
+        @numba.njit(cache=True)
+        def slow(steps):
+            x = 0.3
+            for _ in range(steps):
+                x = 3.9 * x * (1 - x)
+            return np.full(2, x)
+
+        import signal
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        if sys.argv[1:]:
+            signal.setitimer(signal.ITIMER_REAL, 1.0)
+        slow(10**9 if sys.argv[1:] else 1)
+    """)()
+    command = [sys.executable, tmp_path / "main.py", "long"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stderr.split()[-1]) == (-signal.SIGINT, "KeyboardInterrupt")
+
+
+@pytest.mark.slow
+def test_a_profile_has_a_row_for_the_function(script, tmp_path):
+    script(DOUBLED + "for _ in range(5):\n    doubled(np.ones(3))\n")
+    for _ in "compiling", "loading":
+        python("-m", "gpuprof", "run", "-o", tmp_path / "run.json", tmp_path / "main.py")
+        calls = {each.op: each.calls for each in gpuprof.load(tmp_path / "run.json").applies}
+        assert calls == {"doubled": 5, "ones": 5}
