@@ -15,7 +15,10 @@ _OTHER = "other"
 
 
 class CompiledFunction:
-    """A function under `njit`. Its other attributes are those of Numba's dispatcher."""
+    """A function under `njit`.
+
+    Its other attributes are those of Numba's dispatcher, which knows nothing of the saved code.
+    """
 
     def __init__(self, function: types.FunctionType, options: dict[str, Any]) -> None:
         functools.update_wrapper(self, function)

@@ -15,11 +15,14 @@ import pickle
 import sys
 import types
 from collections.abc import Callable
+from fnmatch import fnmatch
 from typing import Any, NamedTuple
 
 from llvmlite import binding as llvm
 
-_NUMBA_TRIED = (0, 61), (0, 68)  # Outside these versions the private parts may differ.
+# A mistake in linking would crash the user's program, so Numba runs whatever has not been tried.
+_OLDEST_NUMBA, _NEWEST_NUMBA = (0, 61), (0, 68)
+_SYSTEM = "x86_64-*-linux-gnu"
 _library_numbers = itertools.count()
 _in_use: list[object] = []  # Code stays loaded, since an array that it made may call it when freed.
 
@@ -56,8 +59,8 @@ def compiled(
     """Compile a function for some arguments. Return None if the code cannot be kept."""
     import numba
 
-    version, (oldest, newest) = numba.version_info.short, _NUMBA_TRIED
-    if not oldest <= version <= newest or sys.platform != "linux" or numba.config.DISABLE_JIT:
+    is_tried = _OLDEST_NUMBA <= numba.version_info.short <= _NEWEST_NUMBA
+    if not is_tried or not fnmatch(llvm.get_process_triple(), _SYSTEM) or numba.config.DISABLE_JIT:
         return None
     # Code that comes from Numba's cache no longer has its object file.
     dispatcher = numba.njit(**options | {"cache": False})(function)

@@ -34,7 +34,7 @@ class Versions:
 
 def compiled_kernels(module):
     kernels = {name: each for name, each in vars(module).items() if "_kernel" in name}
-    return {name for name, each in kernels.items() if getattr(each, "signatures", None)}
+    return {name for name, each in kernels.items() if getattr(each, "_by_kinds", None)}
 
 
 def kernel_text(proposal):
@@ -128,7 +128,7 @@ def test_the_series_are_right_to_a_few_bits_for_any_number(tmp_path):
         (expected, _), (found, _) = (outcome(each.waves, [np.array(x)]) for each in (old, new))
         for pair in zip(found, expected, strict=True):
             np.testing.assert_allclose(*pair, rtol=1e-15, atol=1e-323)
-    assert new.sin_in_place.signatures
+    assert new.sin_in_place._by_kinds
     assert [each.item() for each in new.waves(np.zeros(1))] == [1, 0, 0, 1, np.exp(-0.5), -np.inf]
 
 

@@ -11,6 +11,8 @@ import pytest
 from support import python
 
 import gpuprof
+from gpuprof.optimizer import numba_import
+from gpuprof.optimizer.sources import Source
 from gpuprof.quick_numba import functions
 
 HEAD = """\
@@ -194,3 +196,35 @@ def test_a_profile_has_a_row_for_the_function(script, tmp_path):
         python("-m", "gpuprof", "run", "-o", tmp_path / "run.json", tmp_path / "main.py")
         calls = {each.op: each.calls for each in gpuprof.load(tmp_path / "run.json").applies}
         assert calls == {"doubled": 5, "ones": 5}
+
+
+def searched_file(text):
+    """Return a file with the import that a rule gets for Numba, and the name that it binds."""
+    source = Source("main.py", text)
+    name, imports = source.module("numba", source.tree.body[-1])
+    added = "".join(line for each in imports for line in source.indented(each))
+    return {"main.py": added.encode() + text}, name
+
+
+@pytest.mark.parametrize("text", [b"x = 1\n", b"if 1:\r\n\tnumba = 1\r\n"])
+def test_a_patch_imports_numba_itself_where_gpuprof_is_missing(text, monkeypatch):
+    files, name = searched_file(text)
+
+    def imported(version):
+        exec(version["main.py"], variables := {})
+        return variables[name].__name__
+
+    patched = numba_import.with_fallback(files)
+    assert patched["main.py"].endswith(text)
+    assert patched["main.py"].count(b"\r\n") in (0, patched["main.py"].count(b"\n"))
+    assert imported(patched) == "gpuprof.quick_numba"
+    assert b"gpuprof" not in numba_import.without_gpuprof(files)["main.py"]
+    monkeypatch.setitem(sys.modules, "gpuprof", None)
+    assert imported(patched) == imported(numba_import.without_gpuprof(files)) == "numba"
+
+
+def test_an_import_of_the_users_or_of_an_earlier_patch_is_used_again():
+    earlier = numba_import.with_fallback(searched_file(b"x = 1\n")[0])["main.py"]
+    for text, name in (earlier, "numba"), (b"import numba as nb\nx = 1\n", "nb"):
+        assert searched_file(text) == ({"main.py": text}, name)
+        assert numba_import.with_fallback({"main.py": text}) == {"main.py": text}
