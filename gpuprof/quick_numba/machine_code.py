@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 from llvmlite import binding as llvm
 
 # A mistake in linking would crash the user's program, so Numba runs whatever has not been tried.
-_OLDEST_NUMBA, _NEWEST_NUMBA = (0, 61), (0, 68)
+_OLDEST_NUMBA, _NEWEST_NUMBA = (0, 59), (0, 68)
 _SYSTEM = "x86_64-*-linux-gnu"
 _library_numbers = itertools.count()
 _in_use: list[object] = []  # Code stays loaded, since an array that it made may call it when freed.
