@@ -2,7 +2,8 @@
 
 Each program is copied, patched by the command with its defaults, and then timed here, apart from
 gpuprof: the original, the patched and the tuned one run in turns, as whole processes on one thread.
-A first run of each fills Numba's cache, and is not counted.
+A first run of each fills Numba's cache, and is not counted. A patch that starts Numba through
+gpuprof is also timed as it runs where gpuprof is not installed.
 
 Usage: python bench/optimize [--keep FOLDER] [development | held_out | PROGRAM]...
 """
@@ -31,6 +32,7 @@ class Row(NamedTuple):
     program: str
     original_s: float
     gain: float  # 1 without a patch
+    gain_without_gpuprof: float
     tuned_gain: float | None
     output: str
     search_s: float
@@ -65,27 +67,35 @@ def measure(program: Path, work: Path) -> Row:
     (work / "report.txt").write_text(report, encoding="utf-8")
     if not patch.read_bytes():
         del folders["patched"]
+    elif b"gpuprof" in patch.read_bytes():
+        folders["alone"] = shutil.copytree(folders["patched"], work / "alone")
+        (folders["alone"] / "gpuprof.py").write_text("raise ImportError\n", encoding="utf-8")
     printed = {name: run(folder, "main.py")[1] for name, folder in folders.items()}
     turns = [{name: run(x, "main.py")[0] for name, x in folders.items()} for _ in range(TURNS)]
     times_s = {name: statistics.median(turn[name] for turn in turns) for name in folders}
     gains = {name: times_s["original"] / time_s for name, time_s in times_s.items()}
     output = "no patch"
     if "patched" in printed:
-        output = "identical" if printed["patched"] == printed["original"] else "DIFFERS"
+        texts = {text for name, text in printed.items() if name != "tuned"}
+        output = "identical" if len(texts) == 1 else "DIFFERS"
     gain = gains.get("patched", 1.0)
-    return Row(program.name, times_s["original"], gain, gains.get("tuned"), output, search_s)
+    alone, tuned = gains.get("alone", gain), gains.get("tuned")
+    return Row(program.name, times_s["original"], gain, alone, tuned, output, search_s)
 
 
 def show(group: str, rows: list[Row]) -> None:
-    headers = group, "Original, s", "Gain", "Tuned gain", "Output", "Search, s"
-    formats = "", ".1f", ".1f", ".1f", "", ".0f"
+    headers = group, "Original, s", "Gain", "Without gpuprof", "Tuned gain", "Output", "Search, s"
+    formats = "", ".1f", ".1f", ".1f", ".1f", "", ".0f"
     print(tabulate(rows, headers, "github", floatfmt=formats, missingval="none"))
-    if pairs := [(row.gain, row.tuned_gain) for row in rows if row.tuned_gain]:
-        ours, tuned = (
+    if counted := [(x.gain, x.gain_without_gpuprof, x.tuned_gain) for x in rows if x.tuned_gain]:
+        ours, alone, tuned = (
             statistics.geometric_mean(min(gain, MOST_COUNTED) for gain in gains)
-            for gains in zip(*pairs, strict=True)
+            for gains in zip(*counted, strict=True)
         )
-        print(f"\nGeometric mean: {ours:.2f}x, beside {tuned:.2f}x for the tuned versions\n")
+        print(
+            f"\nGeometric mean: {ours:.2f}x, or {alone:.2f}x without gpuprof, beside {tuned:.2f}x "
+            "for the tuned versions\n"
+        )
 
 
 def main() -> None:

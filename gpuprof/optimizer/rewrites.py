@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from . import names
-from .sources import Source, comments, first_line
+from .sources import Scope, Source, comments, first_line
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -22,8 +22,9 @@ class Rewrite:
             unless the code or a definition holds it already.
         statements: what is replaced. A change to the whole process replaces nothing.
         imports: statements such as "import numba", from `Source.module`.
-        definitions: top-level code, which goes before the function, class or statement that is
-            changed. Until it is called, it may use none of the module's names but its imports.
+        definitions: top-level code, which goes before the function or class that is changed, or
+            else after the imports. Until it is called, it may use none of the module's names but
+            its imports.
         changes_precision: whether the answer changes on purpose, so that the user must ask for it.
         expected_saving_s: what the process saves apart from the statements, as in its start-up.
             No trial can time that.
@@ -85,7 +86,9 @@ def rewritten(source: Source, rewrites: Iterable[Rewrite]) -> bytes:
     for rewrite in rewrites:
         top = _top_statement(rewrite)
         after_imports = _end_of_imports(source, top)
-        before = start_of_comments(source, top) if rewrite.statements else after_imports
+        # Definitions in the middle of a script's steps would make those hard to follow.
+        is_in_a_definition = rewrite.statements and isinstance(top, Scope)
+        before = start_of_comments(source, top) if is_in_a_definition else after_imports
         for text in *rewrite.imports, *rewrite.definitions:
             if text not in placed and not _is_defined(source, text, top):
                 placed.add(text)
