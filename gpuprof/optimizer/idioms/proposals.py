@@ -17,7 +17,7 @@ class Option(NamedTuple):
     swap: Swap
 
 
-Chooser = Callable[[ast.expr], Option | None]
+Chooser = Callable[[Site, ast.expr], Option | None]
 
 
 class HelperNames:
@@ -42,29 +42,33 @@ class HelperNames:
         return is_unclaimed and source.helper(name, _definition(swap, name))[0] == name
 
 
-def proposal(site: Site, choose: Chooser, helper_names: HelperNames) -> Rewrite | None:
-    """Return the statement with each chosen swap made, also inside the operands of other swaps."""
-    source = site.source
+def proposal(sites: Sequence[Site], choose: Chooser, helper_names: HelperNames) -> Rewrite | None:
+    """Return statements with each chosen swap made, also inside the operands of other swaps.
+
+    The statements lie in one block. If there are several, no swap may absorb a temporary.
+    """
+    source = sites[0].source
     used: list[tuple[Option, str]] = []
 
-    def replacements(nodes: Sequence[ast.AST]) -> dict[ast.expr, str]:
+    def replacements(site: Site, nodes: Sequence[ast.AST]) -> dict[ast.expr, str]:
         found = {}
         for node in nodes:
-            if isinstance(node, ast.expr) and (option := choose(node)):
+            if isinstance(node, ast.expr) and (option := choose(site, node)):
                 used.append((option, name := helper_names.name(site, option.swap)))
-                texts = (source.text(x, replacements([x])) for x in option.swap.operands)
+                texts = (source.text(x, replacements(site, [x])) for x in option.swap.operands)
                 found[node] = f"{name}({', '.join(texts)})"
             else:
-                found |= replacements(list(ast.iter_child_nodes(node)))
+                found |= replacements(site, list(ast.iter_child_nodes(node)))
         return found
 
-    replacing = replacements(site.expressions)
+    changed = {site.statement: replacements(site, site.expressions) for site in sites}
+    replacing = {old: new for each in changed.values() for old, new in each.items()}
     if not used:
         return None
     absorbed = {each for option, _ in used for each in option.swap.absorbed}
-    block = source.block(site.statement)
-    first = min(map(block.index, [site.statement, *absorbed]))
-    statements = block[first : block.index(site.statement) + 1]
+    block = source.block(sites[0].statement)
+    places = [n for n, each in enumerate(block) if each in absorbed or changed.get(each)]
+    statements = block[places[0] : places[-1] + 1]
     definitions = (
         text
         for option, name in used

@@ -19,6 +19,8 @@ from ..idioms.expressions import (
     choices,
     convolutions,
     distances,
+    distributions,
+    draws,
     gathers,
     matrix_products,
     moving_windows,
@@ -34,6 +36,7 @@ from ..idioms.expressions import (
     solves,
     statistics,
     summed_products,
+    without_scipy,
 )
 from ..idioms.helpers import Swap
 from ..idioms.proposals import HelperNames, Option, is_in_added_code, proposal
@@ -63,12 +66,17 @@ RULES: tuple[ModuleType, ...] = (
     remainders,
     rolls,
     builtin_reductions,
+    distributions,
     statistics,
     small_calls,
+    draws,
+    without_scipy,
 )
 _LEAST_IMPORT_SHARE = 0.1  # For less, a patch should not grow by helpers for cold code.
 _MOST_PROPOSALS = 4  # for one statement
-_KINDS = ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Return | ast.Expr | ast.If | ast.While
+_MANY_RUNS = 1000
+_SIMPLE = ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Return | ast.Expr
+_KINDS = _SIMPLE | ast.If | ast.While
 
 _Preference = Callable[[list[Option]], list[Option]]
 
@@ -89,9 +97,9 @@ def rewrites(evidence: Evidence) -> Iterator[Rewrite]:
         own: set[ast.AST] = {each for each in names.walk(site.expressions) if each in uses}
         if is_in_added_code(site, texts) or not ((is_hot := _is_hot(site)) or own):
             continue
-        options = functools.cache(functools.partial(_options, site, statement in halved))
-        if not is_hot:
-            options = functools.cache(functools.partial(_options_without, site, own))
+        options = functools.cache(
+            functools.partial(_options, site, own, is_hot, statement in halved)
+        )
         for new, swaps in _proposals(site, helper_names, options):
             if own and own <= set().union(*map(_taken_away, swaps)):
                 yield dataclasses.replace(
@@ -102,6 +110,25 @@ def rewrites(evidence: Evidence) -> Iterator[Rewrite]:
                 )
             elif is_hot:
                 yield new
+    for block in evidence.hot_blocks():
+        if not is_in_added_code(Site(evidence, block[0]), texts):
+            yield from _small_calls_together(evidence, block, helper_names)
+
+
+def _small_calls_together(
+    evidence: Evidence, block: list[ast.stmt], helper_names: HelperNames
+) -> Iterator[Rewrite]:
+    """Many small calls may each be too little to count, and yet be much of a function's time."""
+
+    def chosen(site: Site, node: ast.expr) -> Option | None:
+        rules = small_calls, draws
+        return next((Option(x.RULE, x.REASON, y) for x in rules for y in x.swaps(site, node)), None)
+
+    for is_simple, run in itertools.groupby(block, lambda each: isinstance(each, _SIMPLE)):
+        sites = [Site(evidence, each) for each in run if evidence.runs(each) >= _MANY_RUNS]
+        new = proposal(sites, chosen, helper_names) if is_simple and sites[1:] else None
+        if new and new.statements[1:] and evidence.is_hot(new.statements):
+            yield new
 
 
 def _can_go(evidence: Evidence, library: imports.Library) -> bool:
@@ -110,7 +137,7 @@ def _can_go(evidence: Evidence, library: imports.Library) -> bool:
     def has_swap(use: ast.Name) -> bool:
         site = Site(evidence, imports.user(evidence.source(use), use))
         around = (x for x in site.source.ancestors(use) if isinstance(x, ast.expr))
-        swaps = (each.swap for x in around for each in _options_without(site, {use}, x))
+        swaps = (each.swap for x in around for each in _options(site, {use}, False, False, x))
         return isinstance(site.statement, _KINDS) and any(swaps)
 
     is_slow = not evidence.record or library.time_s >= _LEAST_IMPORT_SHARE * evidence.whole_s
@@ -130,17 +157,20 @@ def _is_hot(site: Site) -> bool:
     return not evidence.record or time_s - evidence.time_s(inner) >= HOT_SHARE * evidence.whole_s
 
 
-def _options(site: Site, is_halved: bool, node: ast.expr) -> list[Option]:
+def _options(
+    site: Site, uses: set[ast.AST], is_hot: bool, is_halved: bool, node: ast.expr
+) -> list[Option]:
+    """Return the swaps that may be faster, and those that take away a use of a slow import."""
     if isinstance(node, ast.Name) or isinstance(getattr(node, "ctx", 0), ast.Store | ast.Del):
         return []
-    found = [Option(x.RULE, x.REASON, swap) for x in RULES for swap in x.swaps(site, node)]
-    if is_halved:  # Whole spectra are more work, but a noisy trial might prefer them.
-        return [each for each in found if each.swap.name not in real_ffts.WITH_WHOLE_SPECTRA]
-    return found
-
-
-def _options_without(site: Site, uses: set[ast.AST], node: ast.expr) -> list[Option]:
-    return [each for each in _options(site, False, node) if uses & _taken_away(each.swap)]
+    return [
+        Option(rule.RULE, rule.REASON, swap)
+        for rule in RULES
+        for swap in rule.swaps(site, node)
+        if (is_hot and rule is not without_scipy) or uses & _taken_away(swap)
+        # Whole spectra are more work, but a noisy trial might prefer them.
+        if not (is_halved and swap.name in real_ffts.WITH_WHOLE_SPECTRA)
+    ]
 
 
 def _proposals(
@@ -157,7 +187,7 @@ def _proposals(
         for rule in list(rules_found):
             yield functools.partial(_of_rule, rule)
 
-    def chosen(prefer: _Preference, swaps: list[Swap], node: ast.expr) -> Option | None:
+    def chosen(prefer: _Preference, swaps: list[Swap], _: Site, node: ast.expr) -> Option | None:
         rules_found.update(dict.fromkeys(each.rule for each in options(node)))
         first = prefer(options(node))[:1]
         swaps += [each.swap for each in first]
@@ -166,7 +196,7 @@ def _proposals(
     seen: set[tuple[str, ...]] = set()
     for prefer in preferences():
         swaps: list[Swap] = []
-        new = proposal(site, functools.partial(chosen, prefer, swaps), helper_names)
+        new = proposal([site], functools.partial(chosen, prefer, swaps), helper_names)
         if new and (key := (new.code, *new.definitions)) not in seen:
             seen.add(key)
             yield new, swaps

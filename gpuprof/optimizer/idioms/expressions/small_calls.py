@@ -1,90 +1,133 @@
-"""NumPy functions that are written in Python, called on one number or one short vector."""
+"""NumPy's functions on one number or a few, where the Python code around the work costs most."""
 
 import ast
 from collections.abc import Iterator
 
-from ..helpers import Helper, Swap
+from .. import forms
+from ..forms import Form
+from ..helpers import Swap
 from ..site import Site
 
 RULE = "small call"
-REASON = "On so few numbers, NumPy's checks cost more than the work."
+REASON = "On so few numbers, the library's checks cost more than the work."
 
-_DRAWS = {
-    "random.choice": ("NP.random.random()", "NP.random.randint({})"),
-    "random.Generator.choice": ("{owner}.random()", "{owner}.integers({})"),
-    "random.RandomState.choice": ("{owner}.random()", "{owner}.randint({})"),
-}
+_IS_REAL = '{x}.size and {x}.dtype.kind in "biuf"'
+# For these dtypes, a mean or a variance is summed in double precision.
+_IS_SUMMED_AS_DOUBLE = '{x}.size and {x}.dtype.char in "dl?"'
+_VARIANCE = (
+    "deviations_ = {x} - NP.add.reduce({x}, None, float) / {x}.size\n"
+    "variance_ = NP.add.reduce(deviations_ * deviations_, None) / {x}.size\n"
+)
+_TOLERANCES = "rtol:float=1e-05 atol:float=1e-08"
+_FORMS = (
+    Form("max min", "x:values", "return {x}.flat[{x}.arg{op}()]", _IS_REAL),
+    Form("any", "x:values", "return NP.bool_(NP.count_nonzero({x}))", _IS_REAL),
+    Form("all", "x:values", "return NP.bool_(NP.count_nonzero({x}) == {x}.size)", _IS_REAL),
+    Form(
+        "mean",
+        "x:values",
+        "return NP.add.reduce({x}, None, float) / {x}.size",
+        _IS_SUMMED_AS_DOUBLE,
+    ),
+    Form(
+        "mean",
+        "x:values axis:int * keepdims=False",
+        "return NP.add.reduce({x}, {axis}, float, keepdims={keepdims}) / {x}.shape[{axis}]",
+        _IS_SUMMED_AS_DOUBLE + " and {x}.ndim",
+    ),
+    Form("var", "x:values", _VARIANCE + "return variance_", _IS_SUMMED_AS_DOUBLE),
+    Form("std", "x:values", _VARIANCE + "return NP.sqrt(variance_)", _IS_SUMMED_AS_DOUBLE),
+    Form(
+        "sum prod max min any all argmax argmin",
+        "x:values axis=None * keepdims=False",
+        "return {x}.{op}({others})",
+        for_methods=False,
+    ),
+    Form("cumsum argsort", "x:values axis=None", "return {x}.{op}({others})", for_methods=False),
+    Form(
+        "clip",
+        "x:array a_min a_max * out=None",
+        "return {x}.clip({a_min}, {a_max}, {out})",
+        for_methods=False,
+    ),
+    Form(
+        "linalg.norm",
+        "x:doubles * axis:int keepdims=False",
+        "return NP.sqrt(NP.add.reduce({x} * {x}, {others}))",
+        "{x}.ndim",
+    ),
+    Form(
+        "zeros_like",
+        "x:array",
+        "return NP.zeros({x}.shape, {x}.dtype)",
+        _IS_REAL + " and {x}.flags.c_contiguous",
+    ),
+    Form("diff", "x:doubles", "return {x}[..., 1:] - {x}[..., :-1]", "{x}.ndim"),
+    Form(
+        "allclose",
+        f"a:doubles b:doubles {_TOLERANCES}",
+        "return (abs({a} - {b}) <= {atol} + {rtol} * abs({b})).all().item()",
+        "{atol} >= 0 <= {rtol} and NP.isfinite({b}).all()",
+    ),
+    Form(
+        "cross",
+        "a:vector b:vector",
+        "(ax_, ay_, az_), (bx_, by_, bz_) = {a}.tolist(), {b}.tolist()\n"
+        "return NP.array([ay_ * bz_ - az_ * by_, az_ * bx_ - ax_ * bz_, ax_ * by_ - ay_ * bx_])",
+        "len({a}) == len({b}) == 3",
+        name="cross_product",
+    ),
+    # The rest take single numbers, of which a ufunc with two inputs would first make arrays.
+    Form(
+        "clip",
+        "x:float low:number high:number",
+        "return NP.float64({low} if {x} < {low} else {high} if {x} > {high} else {x})",
+        "-(2**53) < {low} <= {high} < 2**53",
+        name="clipped",
+    ),
+    Form(
+        "clip",
+        "x:int low:int high:int",
+        "return NP.int64({low} if {x} < {low} else {high} if {x} > {high} else {x})",
+        "-(2**53) < {low} <= {high} < 2**53 and abs({x}) < 2**53",
+        name="clipped",
+    ),
+    *(
+        Form(
+            op,
+            signature,
+            f"return NP.float64({{x}} if {{x}} {sign} {{y}} else {{y}})",
+            "0 < abs({x} - {y}) < 2**53",
+        )
+        for op, sign in (("maximum", ">"), ("minimum", "<"))
+        for signature in ("x:float y:number", "x:number y:float")
+    ),
+    Form("power", "x:float y:number", "return NP.float64({x}) ** {y}", "{x} >= 0", is_exact=False),
+    Form(
+        "round around",
+        "x:float decimals:int=0",
+        "return NP.rint({x} * 10.0**{decimals}) / 10.0**{decimals}",
+        "0 <= {decimals} < 16 and abs({x}) < 1e15",
+    ),
+    Form(
+        "isclose",
+        f"a:float b:number {_TOLERANCES}",
+        "return NP.bool_(abs({a} - {b}) <= {atol} + {rtol} * abs({b}))",
+        "{atol} >= 0 <= {rtol} and abs({b}) < 2**53",
+    ),
+    Form(
+        "copy.deepcopy",
+        "x:list",
+        "plain_, kinds_ = {{int, float, bool, str, NP.float64, NP.int64}}, set(map(type, {x}))\n"
+        "if kinds_ == {{list}} and len(set(map(id, {x}))) == len({x}):\n"
+        "    if {{type(item) for row in {x} for item in row}} <= plain_:\n"
+        "        return [row.copy() for row in {x}]\n"
+        "if kinds_ <= plain_:\n"
+        "    return {x}.copy()",
+        largest=float("inf"),
+    ),
+)
 
 
 def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
-    if isinstance(node, ast.Call):
-        for form in _cross, _clip, _choice:
-            yield from form(site, node)
-
-
-def _cross(site: Site, node: ast.Call) -> Iterator[Swap]:
-    call = site.read(node, "cross", "a b")
-    if call and all((x := site.array(call[k], ["float64"])) and x.shape == (3,) for k in "ab"):
-        helper = Helper(site, node)
-        a, b = helper.array(call["a"], "a"), helper.array(call["b"], "b")
-        helper.require(f"len({a}) == len({b}) == 3")
-        body = (
-            f"(ax_, ay_, az_), (bx_, by_, bz_) = {a}.tolist(), {b}.tolist()\n"
-            "return NP.array([ay_ * bz_ - az_ * by_, az_ * bx_ - ax_ * bz_, ax_ * by_ - ay_ * bx_])"
-        )
-        yield from helper.swap("cross_product", REASON, body, is_exact=True)
-
-
-def _clip(site: Site, node: ast.Call) -> Iterator[Swap]:
-    call = site.read(node, "clip", "x low high")
-    result = site.value(node)
-    if not call or not result or result.type not in ("numpy.float64", "numpy.int64"):
-        return
-    helper = Helper(site, node)
-    x, low, high = (helper.take(call[each], each) for each in ("x", "low", "high"))
-    kinds = "(float, NP.float64)" if result.dtype == "float64" else "(int, NP.int64)"
-    limits = "(int, float, NP.float64)" if result.dtype == "float64" else kinds
-    helper.require(f"type({x}) in {kinds}", f"type({low}) in {limits}", f"type({high}) in {limits}")
-    helper.require(f"-(2**53) < {low} <= {high} < 2**53", f"abs({x}) < 2**53")
-    body = f"return NP.{result.dtype}(min(max({x}, {low}), {high}))"
-    yield from helper.swap("clipped", REASON, body, is_exact=True)
-
-
-def _choice(site: Site, node: ast.Call) -> Iterator[Swap]:
-    """Draw one item as `choice` does, so that the stream of random numbers stays the same."""
-    call = site.read(node, _DRAWS, "a * p?")
-    if not call or not (population := site.value(call["a"])):
-        return
-    helper, owner = Helper(site, node), ""
-    if call.name != "random.choice" and isinstance(node.func, ast.Attribute):
-        owner = helper.take(node.func.value, "rng")
-        helper.require(f"type({owner}) is NP.{call.name.removesuffix('.choice')}")
-    a = helper.take(call["a"], "items")
-    if population.type == "int":
-        lines, count, result = [], a, "int({})"
-        helper.require(f"type({a}) is int")
-        tests = [f"0 < {a} < 2**31"]
-    elif population.type in ("list", "tuple", "numpy.ndarray"):
-        lines, count, result = [f"array_ = NP.asarray({a})"], "len(array_)", "array_[{}]"
-        helper.require(f"type({a}) in (list, tuple, NP.ndarray)")
-        tests = ["array_.ndim == 1", "len(array_) > 0"]
-    else:
-        return
-    uniform, integer = (each.replace("{owner}", owner) for each in _DRAWS[call.name])
-    index = integer.format(count)
-    if weights := call.get("p"):
-        p = helper.take(weights, "p")
-        helper.require(f"type({p}) in (list, tuple, NP.ndarray)")
-        lines.append(f"weights_ = NP.asarray({p})")
-        tests += [f"weights_.shape == ({count},)", 'weights_.dtype == "float64"']
-        index = f'(totals_ / totals_[-1]).searchsorted({uniform}, "right")'
-    lines.append(f"if {' and '.join(tests)}:" if len(tests) < 4 else _wrapped(tests))
-    if weights:
-        lines.append("    totals_ = weights_.cumsum()")
-        lines.append("    if abs(totals_[-1] - 1) < 1e-9 and weights_.min() >= 0:")
-    lines.append(f"{'    ' * (1 + bool(weights))}return {result.format(index)}")
-    yield from helper.swap("choose_one", REASON, "\n".join(lines), is_exact=True)
-
-
-def _wrapped(tests: list[str]) -> str:
-    return "if (\n    " + "\n    and ".join(tests) + "\n):"
+    return forms.swaps(site, node, _FORMS, REASON)

@@ -1,70 +1,64 @@
 """SciPy's and NumPy's statistics, whose checks and options cost more than their formulas."""
 
 import ast
+import functools
+import math
 from collections.abc import Iterator
 
-from ..helpers import IF_FINITE, Helper, Swap
+from .. import forms
+from ..forms import Form
+from ..helpers import Helper, Swap
 from ..site import Site
 from ..spelling import Call
 
 RULE = "statistic"
 REASON = "The formula takes a small part of the time that the library's checks take."
 
-_NORMAL = {
-    "pdf": "NP.exp(-(z_**2) / 2) / NP.sqrt(2 * NP.pi) / {scale}",
-    "logpdf": "-(z_**2) / 2 - NP.log(NP.sqrt(2 * NP.pi)) - NP.log({scale})",
-    "cdf": "{special}.ndtr(z_)",
-    "sf": "{special}.ndtr(-z_)",
-}
-_ARE_FLOATS = '''\
-def are_floats(*values):
-    """Tell whether the values are plain numbers or arrays that compute in double precision."""
-    others = [v for v in values if type(v) not in (float, int, NP.float64)]
-    return all([type(v) is NP.ndarray and v.dtype == "float64" for v in others])'''
 # Below this spread around the mean, SciPy warns of cancellation.
 _IS_SPREAD = "{0}.size > 2 and {0}.max() - {0}.min() > 1e-6 * abs({0}[0])"
+_IS_SAMPLE = "NP.isfinite({a}).all() and " + _IS_SPREAD.format("{a}")
+_form = functools.partial(Form, name="{op}_of", largest=math.inf, is_exact=False)
+_FORMS = (
+    _form(
+        "scipy.stats.skew",
+        "a:vector",
+        "d_ = {a} - {a}.mean()\nreturn (d_ * d_ * d_).mean() / (d_ * d_).mean() ** 1.5",
+        _IS_SAMPLE,
+    ),
+    _form(
+        "scipy.stats.kurtosis",
+        "a:vector",
+        "squares_ = ({a} - {a}.mean()) ** 2\n"
+        "return (squares_**2).mean() / squares_.mean() ** 2 - 3",
+        _IS_SAMPLE,
+    ),
+    _form("scipy.stats.sem", "a:vector", "return {a}.std(ddof=1) / len({a}) ** 0.5", _IS_SAMPLE),
+    _form("scipy.stats.zscore", "a:vector", "return ({a} - {a}.mean()) / {a}.std()", _IS_SAMPLE),
+    _form(
+        "scipy.spatial.distance.euclidean",
+        "u:vector v:vector",
+        "d_ = {u} - {v}\nif 1e-200 < (square_ := d_.dot(d_)) < 1e200:\n"
+        "    return {math}.sqrt(square_)",
+        name="{op}_distance",
+    ),
+)
 
 
 def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
-    yield from _normal(site, node)
+    yield from forms.swaps(site, node, _FORMS, REASON)
+    yield from _unpacked_test(site, node)
     yield from _log_sum_exp(site, node)
     match node:
         case ast.Attribute(inner, "statistic" | "correlation"):
-            yield from _test_statistic(site, node, inner)
+            yield from _test(site, node, inner)
         case ast.Subscript(inner, index) if ast.unparse(index) == "0":
-            yield from _test_statistic(site, node, inner)
+            yield from _test(site, node, inner)
+        case ast.Attribute(inner, "pvalue") | ast.Subscript(inner, ast.Constant(1)):
+            if site.read(inner, "scipy.stats.ttest_ind", "x y * equal_var?"):
+                yield from _test(site, node, inner)
         case ast.Subscript(inner, index) if ast.unparse(index) in ("(0, 1)", "(1, 0)"):
             if call := site.read(inner, "corrcoef", "x y"):
                 yield from _correlation(site, node, call)
-
-
-def _normal(site: Site, node: ast.expr) -> Iterator[Swap]:
-    if not isinstance(node, ast.Call) or not site.spellings.is_fixed(node.func):
-        return
-    owner, _, method = (name := site.evidence.name(node.func)).rpartition(".")
-    is_normal = owner.startswith("scipy.stats") and owner.endswith(".norm_gen")
-    if not is_normal or method not in _NORMAL:
-        return
-    call = site.read(node, name, "x loc? scale?")
-    if not call or not all(_is_float(site, each) for each in call.arguments.values()):
-        return
-    helper = Helper(site, node)
-    given = {name: helper.take(each, name) for name, each in call.arguments.items()}
-    helper.require(f"{helper.shared('are_floats', _ARE_FLOATS)}({', '.join(given.values())})")
-    z, scale = f"NP.subtract({given['x']}, {given.get('loc', 0)}, dtype=float)", given.get("scale")
-    if scale:
-        helper.require(f"NP.greater({scale}, 0).all()")
-    special = helper.module("scipy.special") if "special" in _NORMAL[method] else ""
-    formula = _NORMAL[method].format(scale=scale, special=special)
-    formula = formula.replace(" / None", "").replace(" - NP.log(None)", "")
-    body = f"z_ = {z}{f' / {scale}' if scale else ''}\nreturn {formula}"
-    yield from helper.swap(f"normal_{method}", REASON, body)
-
-
-def _is_float(site: Site, node: ast.expr) -> bool:
-    value = site.value(node)
-    is_number = value and value.type in ("int", "float", "numpy.float64")
-    return bool(is_number or site.array(node, ["float64"]))
 
 
 def _log_sum_exp(site: Site, node: ast.expr) -> Iterator[Swap]:
@@ -100,35 +94,58 @@ def _samples(site: Site, node: ast.expr, call: Call) -> tuple[Helper, str, str] 
     return helper, x, y
 
 
-def _correlation(site: Site, node: ast.expr, call: Call) -> Iterator[Swap]:
+def _correlation(site: Site, node: ast.expr, call: Call, with_p: bool = False) -> Iterator[Swap]:
     if found := _samples(site, node, call):
         helper, x, y = found
         helper.require(f"len({x}) == len({y})")
+        result, limit = "r_", "1"
+        if with_p:  # Near a perfect correlation, the p-value would amplify rounding.
+            half = f"len({x}) / 2 - 1"
+            result = f"r_, {helper.module('scipy.special')}.betainc({half}, 0.5, 1 - r_**2)"
+            limit = "0.999"
         body = (
             f"dx_, dy_ = {x} - {x}.mean(), {y} - {y}.mean()\n"
             "spread_ = NP.sqrt((dx_ @ dx_) * (dy_ @ dy_))\n"
-            "if 1e-100 < spread_ < 1e100 and abs(result_ := dx_ @ dy_ / spread_) < 1:\n"
-            "    return result_"
+            f"if 1e-100 < spread_ < 1e100 and {'1e-4 < ' if with_p else ''}"
+            f"abs(r_ := dx_ @ dy_ / spread_) < {limit}:\n"
+            f"    return {result}"
         )
         yield from helper.swap("correlation_of", REASON, body)
 
 
-def _test_statistic(site: Site, node: ast.expr, inner: ast.expr) -> Iterator[Swap]:
+def _unpacked_test(site: Site, node: ast.expr) -> Iterator[Swap]:
+    """Where a test's result is unpacked at once, a plain tuple serves as well as SciPy's class."""
+    match site.statement:
+        case ast.Assign([ast.Tuple([ast.Name(), ast.Name()])], value) if value is node:
+            yield from _test(site, node, node, with_p=True)
+
+
+def _test(site: Site, node: ast.expr, inner: ast.expr, with_p: bool = False) -> Iterator[Swap]:
     if call := site.read(inner, "scipy.stats.pearsonr", "x y"):
-        yield from _correlation(site, node, call)
+        yield from _correlation(site, node, call, with_p)
     call = site.read(inner, "scipy.stats.ttest_ind", "x y * equal_var?")
     if not call or getattr(node, "attr", "") == "correlation":
         return
     is_pooled = site.constant(call["equal_var"]) if "equal_var" in call.arguments else True
-    if is_pooled is not None and (found := _samples(site, node, call)):
-        helper, x, y = found
-        helper.fixed(call.get("equal_var"), "equal_var")
-        variance = f"{x}.var() / (n_ - 1) + {y}.var() / (m_ - 1)"
-        if is_pooled:
-            variance = f"(n_ * {x}.var() + m_ * {y}.var()) / (n_ + m_ - 2) * (1 / n_ + 1 / m_)"
-        body = (
-            f"n_, m_ = len({x}), len({y})\n"
-            f"variance_ = {variance}\n"
-            f"result_ = ({x}.mean() - {y}.mean()) / NP.sqrt(variance_){IF_FINITE}"
-        )
-        yield from helper.swap("t_statistic", REASON, body)
+    if is_pooled is None or not (found := _samples(site, node, call)):
+        return
+    helper, x, y = found
+    helper.fixed(call.get("equal_var"), "equal_var")
+    lines = [f"n_, m_ = len({x}), len({y})"]
+    if is_pooled:
+        freedom, pooled = "n_ + m_ - 2", f"(n_ * {x}.var() + m_ * {y}.var()) / (n_ + m_ - 2)"
+        lines.append(f"variance_ = {pooled} * (1 / n_ + 1 / m_)")
+    else:
+        freedom = "variance_**2 / (a_**2 / (n_ - 1) + b_**2 / (m_ - 1))"
+        lines += [f"a_, b_ = {x}.var() / (n_ - 1), {y}.var() / (m_ - 1)", "variance_ = a_ + b_"]
+    lines += [f"t_ = ({x}.mean() - {y}.mean()) / NP.sqrt(variance_)", "if NP.isfinite(t_):"]
+    result = "t_"
+    if with_p or not _is_statistic(node):
+        lines.append(f"    freedom_ = {freedom}")
+        p = f"2 * {helper.module('scipy.special')}.stdtr(freedom_, -abs(t_))"
+        result = f"t_, {p}" if with_p else p
+    yield from helper.swap("t_test", REASON, "\n".join([*lines, f"    return {result}"]))
+
+
+def _is_statistic(node: ast.expr) -> bool:
+    return not ast.unparse(node).endswith((".pvalue", "[1]"))

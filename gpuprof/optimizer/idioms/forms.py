@@ -1,0 +1,131 @@
+"""Library calls with a cheaper form that is short enough to be one entry in a table."""
+
+import ast
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..sources import indent
+from ..values import Value
+from .helpers import Helper, Swap
+from .site import Site
+
+_GENERATORS = "random.", "random.RandomState.", "random.Generator."
+_MODULES = {"math": "math", "special": "scipy.special"}
+_PARAMETER = re.compile(r"(\w+)(?::(\w+))?(?:=(\S+))?")
+
+
+@dataclass(frozen=True)
+class Form:
+    """How to write some ops, where `test` holds and the arguments are of certain kinds.
+
+    In `body` and `test`, `{x}` is the argument `x`, and `{op}` the last part of the op's name.
+    `{others}` passes on the arguments after the first, `{rng}` is the generator that draws, and
+    `{math}` and `{special}` are modules.
+
+    Attributes:
+        ops: names as `Call` has them, with spaces between. "rng.x" is a draw by any generator.
+        signature: such as "x:array axis=None * keepdims=False". A colon names one of `_KINDS`.
+        largest: the most elements in an argument for which the form is worth a trial.
+        for_methods: whether it is also cheaper than an array's method of that name.
+    """
+
+    ops: str
+    signature: str
+    body: str
+    test: str = ""
+    name: str = "quick_{op}"
+    largest: float = 5000
+    for_methods: bool = True
+    is_exact: bool = True
+
+
+class _Kind(NamedTuple):
+    fits: Callable[[Value], bool]
+    guard: str
+
+
+def _one_of(*types: str) -> _Kind:
+    texts = ", ".join(each.replace("numpy", "NP") for each in types)
+    guard = f"type({{0}}) in ({texts})" if types[1:] else f"type({{0}}) is {texts}"
+    return _Kind(lambda value: value.type in types, guard)
+
+
+def _doubles(ndim: int) -> _Kind:
+    return _Kind(
+        lambda value: value.is_array and value.dtype == "float64" and value.ndim == ndim,
+        f"type({{0}}) is NP.ndarray and {{0}}.dtype == float and {{0}}.ndim == {ndim}",
+    )
+
+
+_KINDS = {
+    "array": _one_of("numpy.ndarray"),
+    "list": _one_of("list"),
+    "int": _one_of("int", "numpy.int64"),
+    "float": _one_of("float", "numpy.float64"),
+    "number": _one_of("float", "int", "numpy.float64", "numpy.int64"),
+    "doubles": _Kind(
+        lambda value: value.is_array and value.dtype == "float64",
+        "type({0}) is NP.ndarray and {0}.dtype == float",
+    ),
+    "vector": _doubles(1),
+    "matrix": _doubles(2),
+}
+
+
+def swaps(site: Site, node: ast.expr, forms: Iterable[Form], reason: str) -> Iterator[Swap]:
+    """Yield the first form that fits a call, if any does."""
+    if isinstance(node, ast.Call) and (name := site.spellings.parts(node)[0]):
+        spellings = {name, *(name.replace(each, "rng.", 1) for each in _GENERATORS)}
+        for form in (each for each in forms if not spellings.isdisjoint(each.ops.split())):
+            if found := list(_swap(site, node, form, reason)):
+                yield from found
+                return
+
+
+def generator(site: Site, helper: Helper, node: ast.Call) -> str:
+    """Return how a helper spells the generator that a call draws from."""
+    owner = site.spellings.parts(node)[0].rpartition(".")[0]
+    if owner == "random" or not isinstance(node.func, ast.Attribute):
+        return "NP.random"
+    name = helper.take(node.func.value, "rng")
+    helper.require(f"type({name}) is NP.{owner}")
+    return name
+
+
+def _swap(site: Site, node: ast.Call, form: Form, reason: str) -> Iterator[Swap]:
+    parameters = _PARAMETER.findall(form.signature)
+    signature = _PARAMETER.sub(lambda x: x[1] + "?" * bool(x[3]), form.signature)
+    call = site.read(node, site.spellings.parts(node)[0], signature)
+    if not call or (site.spellings.is_method(node) and not form.for_methods):
+        return
+    helper, lines = Helper(site, node), []
+    texts = {"op": call.name.rpartition(".")[2]}
+    if call.name.startswith("random."):
+        if call.name.count(".") > 1 and not site.spellings.is_method(node):
+            return  # A bound method in a variable does not say which generator draws.
+        texts["rng"] = generator(site, helper, node)
+    for name, kind, default in parameters:
+        if name not in call.arguments:
+            texts[name] = default
+            continue
+        value = site.value(call[name])
+        is_list = kind == "values" and bool(value and value.type == "list")
+        kind = "list" if is_list else "array" if kind == "values" else kind
+        if kind and not (value and _KINDS[kind].fits(value) and value.size <= form.largest):
+            return
+        texts[name] = helper.take(call[name], name)
+        helper.require(*([_KINDS[kind].guard.format(texts[name])] if kind else []))
+        if is_list:
+            lines.append(f"array_ = NP.asarray({texts[name]})")
+            texts[name] = "array_"
+    texts["others"] = ", ".join(f"{x}={texts[x]}" for x in list(call.arguments)[1:])
+    texts |= {key: helper.module(x) for key, x in _MODULES.items() if f"{{{key}}}" in form.body}
+    body, test = form.body.format(**texts).replace(", )", ")"), form.test.format(**texts)
+    if lines and test:
+        body = f"if {test}:\n{indent(body)}"
+    elif test:
+        helper.require(*test.split("\nand "))
+    body = "\n".join([*lines, body])
+    yield from helper.swap(form.name.format(**texts), reason, body, form.is_exact)
