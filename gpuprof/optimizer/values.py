@@ -12,6 +12,7 @@ _MOST_SHAPES = 8
 _MOST_ITEMS = 8  # that are looked at in one list, set or dict, besides a list's last
 _MOST_DIGESTS, _MOST_SAMPLED = 48, 128
 _DEEPEST = 3  # levels of containers
+_LARGEST_TABLE = 27
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Value:
         keys: the kinds among a few of a dict's keys.
         low, high: the range of a real number.
         digests: for each of its first sightings, a hash of the value or of a sample of it.
+        table: the contents of a small integer array or list, as a literal, if they never differed.
     """
 
     type: str
@@ -45,6 +47,7 @@ class Value:
     low: float | None = None
     high: float | None = None
     digests: tuple[int, ...] = field(default=(), compare=False)
+    table: str = field(default="", compare=False)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -93,6 +96,7 @@ class Value:
             low=min(bounds, default=None),
             high=max(bounds, default=None),
             digests=(self.digests + other.digests)[:_MOST_DIGESTS],
+            table=self.table if self.table == other.table else "",
         )
 
 
@@ -104,7 +108,9 @@ def describe(thing: Any, depth: int = 0) -> Value:
         return Value(name, low=thing, high=thing)
     if issubclass(kind, getattr(numpy, "ndarray", ())):
         plain = numpy.asarray(thing)  # type: ignore[union-attr]
-        return Value(name, str(plain.dtype), (plain.shape,), plain.strides)
+        is_table = plain.size <= _LARGEST_TABLE and plain.dtype.kind == "i"
+        table = repr(plain.tolist()) if is_table else ""
+        return Value(name, str(plain.dtype), (plain.shape,), plain.strides, table=table)
     if issubclass(kind, getattr(numpy, "generic", ())):
         is_real = thing.dtype.kind in "biuf" and thing.itemsize <= 8 and thing == thing
         number = thing.item() if is_real else None
@@ -120,7 +126,8 @@ def describe(thing: Any, depth: int = 0) -> Value:
             last = thing[-1:] if kind in (list, tuple) else ()
             items = _kinds(thing.values() if kind is dict else thing, last, depth)
         keys = _kinds(thing, (), depth) if kind is dict else ()
-        return Value(name, shapes=((len(thing),),), items=items, keys=keys)
+        table = repr(thing) if _is_table(thing) else ""
+        return Value(name, shapes=((len(thing),),), items=items, keys=keys, table=table)
     function = thing.__func__ if kind is types.MethodType else thing
     place = None
     if type(function) is types.FunctionType:
@@ -159,6 +166,12 @@ def _callable_name(thing: Any, type_name: str) -> str:
     if is_function or issubclass(kind, type) or type_name in library_functions:
         return public_name(thing)
     return ""
+
+
+def _is_table(thing: Any, depth: int = 0) -> bool:
+    if type(thing) not in (list, tuple) or len(thing) > _LARGEST_TABLE or depth > 1:
+        return type(thing) is int and abs(thing) < 2**63
+    return all(_is_table(each, depth + 1) for each in thing)
 
 
 def _kinds(things: Iterable[Any], more: Iterable[Any], depth: int) -> tuple[Value, ...]:

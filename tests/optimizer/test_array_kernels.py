@@ -102,6 +102,36 @@ def test_the_series_for_sines_needs_only_a_row_at_a_time(ordinary):
     assert_alike(ordinary, "phases", new=ordinary.patched([series]))
 
 
+SUMS = """
+    import numpy as np
+
+    def sums(x, nine):
+        return (x * x / 3).sum(axis=1), (nine * nine).sum(axis=-1), (x / 7).min(axis=1)
+
+    if __name__ == "__main__":
+        sums(np.ones((20, 30)), np.ones((20, 30, 9)))
+    """
+
+
+@pytest.mark.slow
+def test_the_exact_variant_adds_rows_of_any_length_in_numpys_order(tmp_path):
+    versions, rng = Versions(tmp_path, SUMS), np.random.default_rng(0)
+    assert "* (1 / 3)" in kernel_text(versions.proposals[0])
+    assert "pairwise_sum(" in kernel_text(versions.proposals[-1])
+    exact = versions.patched(versions.proposals[-1:])
+    for length in 1, 7, 8, 23, 128, 129, 257, 1000, 70_001:
+        arguments = rng.normal(size=(5, length)), rng.normal(size=(5, 4, 9))
+        arguments[0][:3, 0] = np.nan, -np.inf, np.inf
+        assert_same(versions.old.sums(*arguments), exact.sums(*arguments), 0)
+    assert compiled_kernels(exact)
+
+
+def test_a_quotient_that_is_rounded_down_is_no_product_with_a_reciprocal(tmp_path):
+    main = "import numpy as np\na = np.arange(99.0)\nb = np.floor(a / 49) * 2\nprint(b)\n"
+    [proposal] = WatchedProgram(tmp_path, main).proposals(array_kernels)
+    assert "a[i] / 49" in kernel_text(proposal)
+
+
 WAVES = """
     import numpy as np
 
@@ -182,6 +212,16 @@ OTHER_INPUTS = {
     "an index in the array that changes": (
         "trellis",
         _replaced(2, lambda given, _: given[0][:, 0]),
+    ),
+    "other shifts": ("lattice", _replaced(2, lambda given, _: given[2][::-1])),
+    "another permutation": ("lattice", _replaced(3, lambda *_: [4, 3, 2, 1, 0])),
+    "floats for indices": ("lattice", _replaced(3, lambda given, _: [x * 1.0 for x in given[3]])),
+    "a shift by more than a row": ("paths", _replaced(2, lambda *_: -25)),
+    "a label out of bounds": ("neurons", _replaced(2, lambda given, _: given[2] * 3)),
+    "a grid that is not sorted": ("project", _replaced(2, lambda given, _: given[3])),
+    "NaNs to look up": (
+        "project",
+        _replaced(0, lambda given, _: np.where(given[1] > 0.8, np.nan, 0.5)),
     ),
     "an even length": ("sweep", _replaced(0, lambda *_: np.arange(20.0))),
 }

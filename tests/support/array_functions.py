@@ -135,6 +135,14 @@ class _Writer:
             f"sum(np.roll({grid}, n, 1) for n in (-1, 0, 1) if n)",
             f"np.{self.pick('round', 'floor', 'sqrt', 'log1p', 'sin', 'tanh')}(abs({grid}) / 8)",
             f"np.einsum('{self.pick('...i,i', 'ij,j->i')}', {grid} / 2, row)[:, None] + row",
+            f"np.{self.pick('cumsum', 'maximum.accumulate')}({grid}, axis={axis})",
+            f"np.tile({self.pick('row, (len(a), 1))', 'column, (len(row), 1)).T')}",
+            f"np.repeat({grid}, 2, {axis})[: len(a), : len(row)]",
+            f"np.meshgrid(row, column)[{self.pick(0, 1)}]",
+            f"({grid}.T * 2).T",
+            f"{grid}[:, [2, 0]].sum(axis=1, keepdims=True) + {grid}",
+            f"np.dot({grid}[:, :2] / 2, {self.grid()}[:2])",
+            f"np.maximum.reduce([{grid}, {self.grid()}])",
             f"np.cross({grid}, {self.grid()})",
             f"np.dot({grid} * 2, row)[:, None] * row",
         )
@@ -175,6 +183,14 @@ class _Writer:
             f"{grid}[{plane}], {grid}[{other}] = {grid}[{other}], {grid}[{plane}]",
             f"np.add({self.operand()}, 1, out={grid})",
             f"np.fill_diagonal({grid}, 2)",
+            f"np.add({self.operand()}, 1, out={grid}, where={mask})",
+            f"{grid}[{self.pick('[0, 2]', ':, [1, 0]')}] {sign} {self.grid()}[1, 1]",
+            f"{grid}[[0, 1, 0]] {sign} {self.grid()}[[1, -1, 2]]",
+            f"{grid}[column.astype(int) % 3] {sign} {whole}",
+            f"np.add.at({grid}, (column.astype(int) % 3, np.arange(len(a)) % 2), column)",
+            f"{grid}[np.where({mask})] {sign} 2",
+            f"{grid}[:, row > 4] {sign} {self.grid()}[:, row > 4] + 1",
+            f"{grid}[column > 4, 1:] {sign} {self.grid()}[column > 4, :-1]",
         )
 
     def ending(self):
@@ -186,7 +202,7 @@ class _Writer:
                 whole,
                 self.formula(self.window, 1),
                 f"np.{kind}({whole}, axis={self.pick(0, 1)})",
-                f"np.{self.pick('sum', 'mean', 'max')}({whole})",
+                f"np.{self.pick('sum', 'mean', 'max', 'min', 'argmax')}({whole})",
                 f"np.{self.pick('any', 'all', 'sum')}({self.grid()} > 150, axis={self.pick(0, 1)})",
                 f"({self.grid()}[:, None] - {self.grid()}[None]).sum(axis={self.pick(0, 1, 2)})",
             )

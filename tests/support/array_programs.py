@@ -132,6 +132,42 @@ def advect(field, speed, cells):
     return (1 - (x - left)) * field[cells[:, None], left] + (x - left) * field[0, left + 1]
 
 
+SHIFTS, WEIGHTS, OPPOSITE = np.array([0, 1, -1, 2, -2]), np.linspace(1, 2, 5), [0, 2, 1, 4, 3]
+
+
+def lattice(f, solid, shifts, opposite):
+    for i, shift in enumerate(shifts):
+        f[:, :, i] = np.roll(f[:, :, i], shift, axis=1)
+    bounced = f[solid][:, opposite]
+    density = f.sum(axis=2)
+    for i, weight in enumerate(WEIGHTS):
+        f[..., i] += 0.1 * (weight * density - f[..., i])
+    f[solid, :] = bounced
+    f[0, :, [1, 2]] = f[1, :, [2, 1]]
+
+
+def paths(noise, start, shift):
+    prices = np.tile(start, (len(noise), 1)) * np.cumprod(1 + np.roll(noise, shift, 1) / 7, axis=1)
+    return (np.maximum.accumulate(prices, axis=0) - prices).std(axis=1, ddof=1)
+
+
+def neurons(v, drive, labels):
+    fired = np.where(v > 0.5)
+    v[fired] = drive[fired] * 0.1
+    v[range(len(labels)), labels] -= 1
+    np.add.at(drive, labels, v * v)
+    return np.divide(v, drive, out=np.zeros_like(v), where=drive > 0.5).argmax()
+
+
+def affinities(points, squares):
+    near = 1 / (1 + (squares + np.dot(points, points.T)).T * 2)
+    return near, np.sum(near * near, axis=0)
+
+
+def project(x, y, grid, values):
+    return np.interp(x * 14 - y, grid, values, left=-1) * y
+
+
 def grids(count, rows=12, columns=11, dtype=float):
     rng = np.random.default_rng(0)
     scale = 255 if np.dtype(dtype).kind in "iu" else 1
@@ -152,6 +188,11 @@ CALLS = {
     "advect": lambda: [*grids(2), np.arange(12) - 6],
     "trellis": lambda: [*(x % 4 for x in grids(2, 11, dtype="int64")), np.arange(11), 3],
     "phases": lambda: [*grids(1, 12, 3), 0.5],
+    "lattice": lambda: [np.dstack(grids(5)), grids(1)[0] > 0.7, SHIFTS.copy(), list(OPPOSITE)],
+    "paths": lambda: [*grids(1), np.arange(11.0), 3],
+    "neurons": lambda: [*grids(2, 40), np.arange(40) % 7 - 2],
+    "affinities": lambda: [*grids(1, 12, 2), *grids(1, 12, 12)],
+    "project": lambda: [*grids(2), np.arange(11.0) ** 1.1, np.cos(np.arange(11))],
     "sweep": lambda: [np.arange(21.0), 2, 15],
 }
 

@@ -13,20 +13,26 @@ from .views import Position, Slice
 
 
 def assign(program: Program, target: Array, value: Array) -> None:
-    """Add `target[...] = value`, with NumPy's broadcasting and conversion."""
+    """Add `target[...] = value`."""
+    if not target.is_view:
+        raise Unsupported
+    if target.rank == 1 and value.is_view and _may_cross(target.element, value.element):
+        raise Unsupported  # NumPy copies such vectors with no buffer, so it rereads what it wrote.
+    program.store(target, converted(program, target, value))
+
+
+def converted(program: Program, target: Array, value: Array) -> Array:
+    """Return a value as an assignment broadcasts and converts it."""
     is_truncated = elementwise.is_inexact(value.dtype) and not elementwise.is_inexact(target.dtype)
     is_narrowed = not value.rank and "int" in target.dtype and value.dtype not in ("int", "bool")
     if (is_truncated and not value.rank) or (is_narrowed and value.dtype != target.dtype):
         raise Unsupported  # NumPy raises for a scalar that does not fit.
-    if not target.is_view or (value.rank and not target.rank):
+    if value.rank and not target.rank:
         raise Unsupported
     if target.mask and not value.mask and value.rank > target.rank - target.mask.rank:
         raise Unsupported
-    if target.rank == 1 and value.is_view and _may_cross(target.element, value.element):
-        raise Unsupported  # NumPy copies such vectors with no buffer, so it rereads what it wrote.
     value = elementwise.stretched(program, value, target.shape)
-    element = cast(program, value, target.dtype)
-    program.store(target, value.computed(element, target.dtype))
+    return value.computed(cast(program, value, target.dtype), target.dtype)
 
 
 def _may_cross(first: Node, second: Node) -> bool:

@@ -129,7 +129,7 @@ def _outputs(run: Run, things: dict[str, Thing]) -> tuple[dict[str, str], dict[s
             if any(load.buffer in inner for each in others for load in loads(each.element)):
                 raise Unsupported
             thing = run.program.stored(replace(thing, name=f"{thing.name}_part"))
-        if thing.is_transposed or not thing.buffer:
+        if not thing.buffer or thing.is_transposed != thing.buffer.is_fortran:
             raise Unsupported
         buffers[target] = thing.buffer
     return {target: text for target, text in spelt.items() if target != text}, buffers

@@ -5,13 +5,11 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from . import assembly, creation, elementwise, reductions, views
+from . import assembly, creation, elementwise, formulas, gathers, products, rearranging, reductions
 from .elementwise import apply, number
 from .given import (
     GIVEN_FALSE,
-    GIVEN_LAST,
     GIVEN_NONE,
-    GIVEN_ONE,
     GIVEN_ZERO,
     Given,
     Thing,
@@ -19,14 +17,19 @@ from .given import (
     as_axes,
     as_constant,
     as_index,
-    as_indices,
     is_array,
     is_steady,
-    of_index,
 )
 from .indices import Unsupported
 from .program import Array, Program
 
+_FOLDS = {
+    "add": "sum",
+    "maximum": "max",
+    "minimum": "min",
+    "logical_or": "any",
+    "logical_and": "all",
+}
 _PLAIN_POWERS = {each / 2 for each in range(-32, 33)} - {0}
 
 
@@ -79,8 +82,44 @@ def _reduce(
     *,
     keepdims: Thing = GIVEN_FALSE,
 ) -> Array:
-    array, axes = as_array(program, a), as_axes(program, axis)
+    array, axes = creation.as_operand(program, a), as_axes(program, axis)
     return reductions.reduce(program, kind, array, axes, as_constant(program, keepdims))
+
+
+def _reduce_by_ufunc(kind: str, program: Program, a: Thing, /, axis: Thing = GIVEN_ZERO) -> Array:
+    return _reduce(kind, program, a, axis)
+
+
+def _spread(
+    kind: str,
+    program: Program,
+    a: Thing,
+    /,
+    axis: Thing = GIVEN_NONE,
+    *,
+    ddof: Thing = GIVEN_ZERO,
+    keepdims: Thing = GIVEN_FALSE,
+) -> Array:
+    array, axes = as_array(program, a), as_axes(program, axis)
+    if (fewer := as_constant(program, ddof)) not in (0, 1):
+        raise Unsupported
+    return reductions.spread(program, kind, array, axes, as_constant(program, keepdims), int(fewer))
+
+
+def _accumulate(ufunc: str, program: Program, a: Thing, /, axis: Thing = GIVEN_NONE) -> Array:
+    array, chosen = as_array(program, a), as_constant(program, axis)
+    if chosen is None and array.rank != 1:
+        raise Unsupported
+    return reductions.accumulated(program, ufunc, array, chosen or 0)
+
+
+def _where(program: Program, test: Thing, /, *choices: Thing) -> Thing:
+    arrays = [as_array(program, each) for each in (test, *choices)]
+    if len(choices) == 2:
+        return elementwise.where(program, *arrays)
+    if choices:
+        raise Unsupported
+    return gathers.positions(program, arrays[0])
 
 
 def _norm(
@@ -99,46 +138,7 @@ def _norm(
 
 def _einsum(program: Program, subscripts: Thing, /, *operands: Thing) -> Array:
     arrays = [as_array(program, each) for each in operands]
-    return reductions.contraction(program, str(as_constant(program, subscripts)), arrays)
-
-
-def _clip(
-    program: Program, a: Thing, a_min: Thing = GIVEN_NONE, a_max: Thing = GIVEN_NONE
-) -> Array:
-    array = as_array(program, a)
-    for name, bound in ("maximum", a_min), ("minimum", a_max):
-        if not (isinstance(bound, Given) and bound.constant == (None,)):
-            array = apply(program, name, array, as_array(program, bound))
-    return creation.copied(program, array, "K")
-
-
-def _roll(program: Program, a: Thing, shift: Thing, axis: Thing = GIVEN_NONE) -> Array:
-    array, axes = as_array(program, a), as_axes(program, axis)
-    if axes is None and array.rank != 1:
-        raise Unsupported
-    return views.rolled(program, array, as_indices(program, shift), axes or [0])
-
-
-def _diff(program: Program, a: Thing, n: Thing = GIVEN_ONE, axis: Thing = GIVEN_LAST) -> Array:
-    if as_constant(program, n) != 1:
-        raise Unsupported
-    return views.differences(program, as_array(program, a), as_constant(program, axis))
-
-
-def _transpose(program: Program, a: Thing, axes: Thing = GIVEN_NONE, *more: Thing) -> Array:
-    return views.transposed(as_array(program, a), as_axes(program, (axes, *more) if more else axes))
-
-
-def _flip(program: Program, m: Thing, /, axis: Thing = GIVEN_NONE) -> Array:
-    array = as_array(program, m)
-    axes = [views.axis_of(array, each) for each in as_axes(program, axis) or range(array.rank)]
-    items = [views.Slice(step=-1 if each in axes else 1) for each in range(array.rank)]
-    return views.subscript(program, array, items)
-
-
-def _reshape(program: Program, a: Thing, shape: Thing, /, *more: Thing) -> Array:
-    extents = as_indices(program, (shape, *more) if more else shape)
-    return views.reshaped(program, as_array(program, a), extents)
+    return products.einsum(program, str(as_constant(program, subscripts)), arrays)
 
 
 def _triangle(sign: str, program: Program, m: Thing, /, k: Thing = GIVEN_ZERO) -> Array:
@@ -159,58 +159,48 @@ def _python_sum(program: Program, terms: Thing, /) -> Array:
     return functools.reduce(functools.partial(apply, program, "add"), arrays, number(0))
 
 
-def _expit(program: Program, x: Thing, /) -> Array:
-    array = as_array(program, x)
-    if not array.dtype.startswith("float"):
-        raise Unsupported
-    decay = apply(program, "exp", apply(program, "negative", array))
-    return apply(program, "divide", number(1), apply(program, "add", number(1), decay))
-
-
 def _on_arrays(function: Callable[..., Array], count: int) -> Callable[..., Array]:
     def called(program: Program, /, *things: Thing) -> Array:
         if len(things) != count:
             raise Unsupported
-        return function(program, *(as_array(program, each) for each in things))
+        return function(program, *(creation.as_operand(program, each) for each in things))
 
     return called
-
-
-def _length(program: Program, thing: Thing, /) -> Given:
-    array = as_array(program, thing)
-    if array.mask or not array.rank:
-        raise Unsupported
-    return of_index(array.shape[0])
 
 
 _partial = functools.partial
 FUNCTIONS: dict[str, Callable[..., Thing]] = {
     **creation.FUNCTIONS,
+    **rearranging.FUNCTIONS,
     **{name: _partial(_ufunc, name) for name in elementwise.UFUNCS},
     **{f"{name}.outer": _partial(_outer, name) for name in ("add", "subtract", "multiply")},
     **{kind: _partial(_reduce, kind) for kind in reductions.KINDS - {"norm"}},
-    **dict.fromkeys(["dot", "matmul"], _on_arrays(reductions.matrix_product, 2)),
+    **{f"{name}.reduce": _partial(_reduce_by_ufunc, kind) for name, kind in _FOLDS.items()},
+    **{f"{name}.accumulate": _partial(_accumulate, name) for name in ("maximum", "minimum")},
+    **{kind: _partial(_spread, kind) for kind in ("var", "std")},
+    **dict.fromkeys(["dot", "matmul"], _on_arrays(products.matrix_product, 2)),
     **dict.fromkeys(["round", "around"], _round),
     "amax": _partial(_reduce, "max"),
     "amin": _partial(_reduce, "min"),
+    "angle": _on_arrays(formulas.angle, 1),
     "builtins.abs": _partial(_ufunc, "absolute"),
-    "builtins.len": _length,
     "builtins.sum": _python_sum,
-    "clip": _clip,
+    "clip": formulas.clip,
     "conj": _partial(_ufunc, "conjugate"),
-    "diff": _diff,
+    "cumprod": _partial(_accumulate, "multiply"),
+    "cumsum": _partial(_accumulate, "add"),
     "einsum": _einsum,
-    "flip": _flip,
     "imag": _on_arrays(lambda _, array: elementwise.part(array, "imag"), 1),
+    "interp": formulas.interp,
     "linalg.norm": _norm,
+    "nan_to_num": _on_arrays(formulas.nan_to_num, 1),
+    "nonzero": lambda program, a: _where(program, a),
     "outer": _partial(_outer, "multiply"),
     "power": _power,
     "real": _on_arrays(lambda _, array: elementwise.part(array, "real"), 1),
-    "reshape": _reshape,
-    "roll": _roll,
-    "scipy.special.expit": _expit,
-    "transpose": _transpose,
+    "scipy.special.expit": formulas.expit,
+    "select": formulas.select,
     "tril": _partial(_triangle, "<="),
     "triu": _partial(_triangle, ">="),
-    "where": _on_arrays(elementwise.where, 3),
+    "where": _where,
 }

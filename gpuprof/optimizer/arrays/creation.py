@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from . import assembly, views
-from .elementwise import apply, cast
+from .elementwise import apply, cast, is_inexact
 from .given import (
     GIVEN_LAST,
     GIVEN_NONE,
@@ -22,11 +22,11 @@ from .given import (
     literal,
     of_index,
 )
-from .indices import ZERO, Index, Unsupported, counters
+from .indices import ZERO, Index, Unsupported, counter, counters
 from .program import DTYPES, Array, Program
 from .steps import Op
 
-_CONSTANT = literal("constant")
+_CONSTANT, _TRUE = literal("constant"), literal(True)
 _PYTHON_DTYPES = {"int": "int64", "float": "float64", "complex": "complex128", "bool_": "bool"}
 _WIDEST_PADDING = 3
 
@@ -38,6 +38,11 @@ def copied(program: Program, a: Thing, order: object, /) -> Array:
     return replace(
         array.computed(array.element), is_transposed=array.is_transposed and order == "K"
     )
+
+
+def _copy(order: str, program: Program, a: Thing, /) -> Array:
+    program.work += 1
+    return copied(program, a, order)
 
 
 def _dtype(program: Program, thing: Thing, default: str) -> str:
@@ -86,6 +91,8 @@ def _full_like(
         raise Unsupported
     shape, wanted = tuple(map(of_index, model.shape)), _dtype(program, dtype, model.dtype)
     result = _full(program, shape, fill_value, literal(wanted))
+    assert result.buffer
+    result.buffer.is_fortran = model.is_fortran
     return replace(result, is_transposed=model.is_transposed)
 
 
@@ -129,13 +136,49 @@ def _join(axes: tuple[int | None, int], program: Program, arrays: Thing, /) -> A
     return _stack(program, arrays, literal(axes[0]))
 
 
-def _array(program: Program, thing: Thing, /) -> Array:
-    return copied(program, thing, "K") if is_array(thing) else _stack(program, thing)
+def _dstack(program: Program, arrays: Thing, /) -> Array:
+    if not isinstance(arrays, tuple) or any(as_array(program, x).rank != 2 for x in arrays):
+        raise Unsupported
+    return _stack(program, arrays, GIVEN_LAST)
 
 
-def _asarray(program: Program, thing: Thing, /) -> Array:
-    is_whole = is_array(thing) and as_array(program, thing).rank
-    return as_array(program, thing) if is_whole else _array(program, thing)
+def _append(program: Program, arr: Thing, values: Thing, axis: Thing = GIVEN_NONE) -> Array:
+    pieces = [as_operand(program, each) for each in (arr, values)]
+    if as_constant(program, axis) is not None:
+        return _concatenate(program, tuple(pieces), axis)
+    if any(each.rank > 1 for each in pieces):
+        raise Unsupported
+    vectors = (x if x.rank else assembly.with_new_axis(program, x, 0) for x in pieces)
+    return _concatenate(program, tuple(vectors))
+
+
+def _array(
+    program: Program, thing: Thing, /, dtype: Thing = GIVEN_NONE, *, copy: Thing = _TRUE
+) -> Array:
+    if as_constant(program, copy) is not True:
+        raise Unsupported
+    array = _copy("K", program, thing) if is_array(thing) else _stack(program, thing)
+    wanted = _dtype(program, dtype, array.dtype)
+    if wanted != array.dtype and not is_array(thing) and not is_inexact(wanted):
+        raise Unsupported  # NumPy raises for a number in a list that does not fit.
+    return array if wanted == array.dtype else array.computed(cast(program, array, wanted), wanted)
+
+
+def as_operand(program: Program, thing: Thing, /, dtype: Thing = GIVEN_NONE) -> Array:
+    """Return `asarray` of an array or of a list that is written out. A number stays one."""
+    if isinstance(thing, tuple):
+        return _array(program, thing, dtype)
+    array = as_array(program, thing)
+    is_kept = (
+        _dtype(program, dtype, array.dtype) == array.dtype if array.rank else dtype is GIVEN_NONE
+    )
+    return array if is_kept else _array(program, thing, dtype)
+
+
+def as_whole_array(program: Program, thing: Thing, /, dtype: Thing = GIVEN_NONE) -> Array:
+    if not (array := as_operand(program, thing, dtype)).rank:
+        raise Unsupported
+    return array
 
 
 def _pad(
@@ -167,9 +210,10 @@ def _gradient(program: Program, f: Thing, *spacings: Thing, axis: Thing = GIVEN_
     return slopes[0] if len(slopes) == 1 else tuple(slopes)
 
 
-def _arange(program: Program, stop: Thing, /) -> Array:
-    program.sizes.require_order(ZERO, length := as_index(program, stop))
-    return Array((length,), "int64", counters(1)[0], "position")
+def _arange(program: Program, first: Thing, second: Thing | None = None, /) -> Array:
+    start, stop = as_indices(program, (first, second) if second else (GIVEN_ZERO, first))
+    program.sizes.require_order(start, stop)
+    return Array((stop - start,), "int64", start + counter(0), "position")
 
 
 def _cross(program: Program, a: Thing, b: Thing, /) -> Array:
@@ -198,18 +242,20 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     **{name: _partial(_new, fill) for name, fill in _FILLS.items()},
     **{f"{name}_like": _partial(_new_like, fill) for name, fill in _FILLS.items()},
     **dict.fromkeys(["eye", "identity"], _eye),
+    "append": _append,
     "array": _array,
-    "asarray": _asarray,
+    "asarray": as_whole_array,
     "astype": _astype,
     "column_stack": _partial(_join, (1, 1)),
     "concatenate": _concatenate,
-    "copy": lambda program, a: copied(program, a, "K"),
+    "copy": _partial(_copy, "K"),
+    "dstack": _dstack,
     "expand_dims": _expand_dims,
     "full": _full,
     "full_like": _full_like,
     "gradient": _gradient,
     "hstack": _partial(_join, (None, 1)),
-    "ndarray.copy": lambda program, a: copied(program, a, "C"),
+    "ndarray.copy": _partial(_copy, "C"),
     "pad": _pad,
     "stack": _stack,
     "vstack": _partial(_join, (0, 0)),

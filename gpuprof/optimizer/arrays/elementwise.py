@@ -6,12 +6,13 @@ cast to the dtype of the loop that NumPy would choose, and each narrow integer r
 
 import functools
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from .indices import ONE, ZERO, Index, Shape, Unsupported, counter
 from .program import DTYPES, INTEGERS, PYTHON_NUMBERS, Array, Program
-from .steps import DEAR, Node, Number, Op, Parameter, cost
+from .steps import DEAR, Node, Number, Op, Parameter, cost, loads
 
 _ARITHMETIC = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _COMPARISONS = {
@@ -200,7 +201,8 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
                 return array.computed(Op(_SERIES[name, dtype], (array.element,), DEAR))
             if not array.mask:
                 return program.in_place(_SERIES_IN_PLACE[name, dtype], array)
-    if is_for_numpy and program.variant.functions == "NumPy" and not any(x.mask for x in arrays):
+    is_for_numpy = is_for_numpy and program.variant.functions == "NumPy"
+    if is_for_numpy and not _uses_c_library(name, dtype) and not any(x.mask for x in arrays):
         result, _ = broadcast(trial := program.copy(), arrays)
         if result.rank:
             program.sizes = trial.sizes
@@ -221,9 +223,34 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
         needs_no_cast = is_widened and is_plain and any(each.dtype == dtype for each in operands)
         is_bare = needs_no_cast and not operand.other_dtypes
         nodes.append(operand.element if is_bare else cast(program, operand, wanted))
+    if name == "divide" and _is_scaling(*arrays):
+        program.divides = True
+        if program.variant.has_reciprocals:
+            return result.computed(Op("{0} * (1 / {1})", tuple(nodes)), dtype)
     is_dear = name in ("absolute", "divide") and dtypes[0].startswith("complex")
     element = Op(template, tuple(nodes), DEAR if is_dear else _COSTS.get(name, 1))
     return result.computed(wrapped(element, dtype), dtype)
+
+
+@functools.cache
+def _uses_c_library(name: str, dtype: str) -> bool:
+    """Whether NumPy, on this processor, gives the bits that a kernel would."""
+    import numpy as np
+
+    function = getattr(math, name.replace("arc", "a").replace("power", "pow"), None)
+    if dtype != "float64" or not function:
+        return False
+    operands = np.random.default_rng(0).random((getattr(np, name).nin, 2000))
+    operands += name == "arccosh"
+    return bool(getattr(np, name)(*operands).tolist() == list(map(function, *operands.tolist())))
+
+
+def _is_scaling(array: Array, divisor: Array) -> bool:
+    """Whether a division is by a number of the caller's, and slower than a multiplication."""
+    if array.dtype != "float64" or not array.rank or divisor.rank or loads(divisor.element):
+        return False
+    value = getattr(divisor.element, "value", 3)
+    return not divisor.dtype.startswith("complex") and abs(math.frexp(value)[0]) > 0.5
 
 
 def _narrowed(template: str, dtype: str) -> str:

@@ -1,13 +1,12 @@
 """Reads the user's expressions, as formulas for the kernel or as values that its caller gives."""
 
 import ast
-import itertools
 import math
 from collections.abc import Sequence
 
 from ..values import Value
-from . import calls, elementwise, gathers, given, views
-from .given import Given, Thing, as_array, as_constant, as_position, is_array, literal, of_index
+from . import calls, elementwise, given, views
+from .given import Given, Thing, as_array, as_constant, is_array, literal, of_index
 from .indices import Unsupported
 from .program import Array, Program
 from .variables import Variables, with_parts
@@ -59,8 +58,6 @@ class ExpressionReader:
                 return tuple(map(self.value, node.elts))
             case ast.Attribute():
                 return self.attribute(node, self.value(node.value))
-            case ast.Subscript():
-                return self._subscript(node)
             case ast.BinOp():
                 return self.operation(node, node.op, [node.left, node.right])
             case ast.UnaryOp():
@@ -94,6 +91,10 @@ class ExpressionReader:
 
     def operation(self, node: ast.expr, sign: ast.AST | None, parts: Sequence[ast.expr]) -> Thing:
         things = [self.value(each) for each in parts]
+        if isinstance(sign, ast.Add) and isinstance(things[0], tuple):
+            is_same_type = len({x.type for each in parts for x in self.evidence.values(each)}) == 1
+            if is_same_type and isinstance(things[1], tuple):
+                return things[0] + things[1]
         if not any(map(is_array, things)) or isinstance(sign, ast.Is | ast.IsNot):
             return self.by_caller(node, dict(zip(parts, things, strict=True)))
         return calls.call(self.program, OPERATORS.get(type(sign), ""), things, {})
@@ -157,18 +158,6 @@ class ExpressionReader:
         name = word if isinstance(word, str) and word.isidentifier() else base.name
         seen = self.evidence.values(node) or [x for each in base.seen for x in each.items]
         return Given(ast.Subscript(base.node, key.node), seen, name, is_named=True)
-
-    def view(self, base: Thing, subscript: ast.expr) -> Array:
-        parts = subscript.elts if isinstance(subscript, ast.Tuple) else [subscript]
-        array, items = as_array(self.program, base), [self._item(each) for each in parts]
-        if any(isinstance(each, Array) and each.dtype != "bool" for each in items):
-            if self.around.catches_exceptions:
-                raise Unsupported  # A kernel may have done part of its work when an index is bad.
-            return gathers.gathered(self.program, array, items)
-        result = views.subscript(self.program, array, items)
-        if not result.rank and any(isinstance(each, views.Rest) for each in items):
-            raise Unsupported
-        return result
 
     def call(self, node: ast.Call) -> Thing:
         if any(each.arg is None for each in node.keywords):
@@ -238,72 +227,3 @@ class ExpressionReader:
             return extents[0]
         product = given.parsed(" * ".join(f"({each.text})" for each in extents))
         return Given(product, [Value("int")], "size")
-
-    def _subscript(self, node: ast.Subscript) -> Thing:
-        base = self.value(node.value)
-        if isinstance(base, tuple):
-            if not isinstance(node.slice, ast.Slice):
-                where = as_constant(self.program, self.value(node.slice))
-            else:
-                bounds = node.slice.lower, node.slice.upper, node.slice.step
-                where = slice(*(x and as_constant(self.program, self.value(x)) for x in bounds))
-            try:
-                return base[where]  # type: ignore[no-any-return]
-            except (IndexError, TypeError):
-                raise Unsupported from None
-        if isinstance(base, Given) and not is_array(base):
-            return self.variables.of_place(self.program, self.item(node, base))
-        seen = self.evidence.values(node)
-        is_element = bool(seen) and all(each.is_number for each in seen)
-        is_first = not self.nesting and not self.program.changed_inputs
-        is_for_caller = is_element and (is_first or self._is_in_index(node))
-        if is_for_caller and isinstance(base, Given) and self._is_unchanged(base):
-            keys = self.value(node.slice)
-            keys = keys if isinstance(keys, tuple) else (keys,)
-            nodes = [each.node for each in keys if isinstance(each, Given) and each.is_number]
-            if len(nodes) == len(keys):
-                self.check_may_raise()
-                key = ast.Tuple(nodes) if len(nodes) > 1 else nodes[0]
-                return Given(ast.Subscript(base.node, key), seen, f"{base.name}_item")
-        return self.view(base, node.slice)
-
-    def _is_unchanged(self, array: Given) -> bool:
-        """Whether the caller can read an element now, as the kernel would read it later."""
-        if not (changed := self.program.changed_inputs):
-            return True
-        buffer = as_array(self.program, array).buffer
-        self.program.read_early.update([buffer] if buffer else [])
-        return buffer not in changed
-
-    def _is_in_index(self, node: ast.expr) -> bool:
-        """Whether a number is a position or a shift, which the guard must know."""
-        source = self.evidence.source(node)
-        for inner, outer in itertools.pairwise([node, *source.ancestors(node)]):
-            if isinstance(outer, ast.Subscript | ast.Call | ast.If):
-                is_roll = (
-                    isinstance(outer, ast.Call) and self.evidence.name(outer.func) == "numpy.roll"
-                )
-                return is_roll or inner in (getattr(outer, "slice", 0), getattr(outer, "test", 0))
-        return False
-
-    def _item(self, node: ast.expr) -> views.Item:
-        if isinstance(node, ast.Slice):
-            start, stop, step = map(self._unless_none, (node.lower, node.upper, node.step))
-            return views.Slice(
-                as_position(self.program, start) if start else None,
-                as_position(self.program, stop) if stop else None,
-                as_constant(self.program, step) if step else 1,
-            )
-        if not (thing := self._unless_none(node)):
-            return None
-        if isinstance(thing, Given) and thing.constant == (...,):
-            return views.Rest()
-        return (
-            as_array(self.program, thing) if is_array(thing) else as_position(self.program, thing)
-        )
-
-    def _unless_none(self, node: ast.expr | None) -> Thing | None:
-        thing = self.value(node) if node else None
-        if thing == ():
-            raise Unsupported
-        return None if isinstance(thing, Given) and thing.constant == (None,) else thing

@@ -10,7 +10,7 @@ from typing import Any
 from ..values import Value, describe
 from . import elementwise, views
 from .indices import Counter, Index, Shape, Size, Unsupported
-from .program import DTYPES, PYTHON_NUMBERS, Array, Program
+from .program import DTYPES, PYTHON_NUMBERS, SHORT_AXIS_OF_GRID, Array, Program
 from .steps import Op, Parameter
 
 _FLOATS = {"float", "float64"}
@@ -185,25 +185,74 @@ def as_constant(program: Program, thing: Thing) -> Any:
 
 
 def as_items(program: Program, thing: Thing) -> tuple[Thing, ...]:
-    """Return what a short tuple, or an array with a short first axis, unpacks to."""
+    """Return what a short tuple or list, or an array with a short first axis, unpacks to."""
     if isinstance(thing, tuple):
         return thing
     if is_array(thing):
         array = as_array(program, thing)
+        if isinstance(thing, Given) and (length := _steady_length(thing)):
+            program.sizes.require_equal(array.shape[0], Index(length))
         count = program.sizes.resolved(array.shape[0]) if array.rank else None
-        if not count or count.terms:
+        if not count or count.terms or array.mask:
             raise Unsupported
         rows = (views.Position(Index(row), False) for row in range(count.constant))
         return tuple(views.subscript(program, array, [row]) for row in rows)
     assert isinstance(thing, Given)
     seen = thing.largest
-    if seen.type != "tuple" or len(seen.items) != seen.size:
+    if seen.type not in ("tuple", "list") or not (length := _steady_length(thing)):
         raise Unsupported
-    program.premises.append(f"type({thing.text}) is tuple and len({thing.text}) == {seen.size}")
+    if seen.type == "list":
+        program.use_list("read")
+    program.premises.append(f"type({thing.text}) is {seen.type} and len({thing.text}) == {length}")
+    is_listed = seen.type == "tuple" and len(seen.items) == length
     return tuple(
-        Given(ast.Subscript(thing.node, ast.Constant(number)), [item], f"{thing.name}_{number}")
-        for number, item in enumerate(seen.items)
+        Given(_item_of(thing.node, n), [seen.items[n]] if is_listed else seen.items, name)
+        for n in range(length)
+        for name in [f"{thing.name}_{n}"]
     )
+
+
+def is_table(thing: Thing) -> bool:
+    """Whether it is a few integers from the caller, which were the same all through the run."""
+    if not isinstance(thing, Given) or len(thing.seen) != 1:
+        return False
+    return bool(thing.largest.table and thing.largest.ndim)
+
+
+def as_table(program: Program, thing: Given) -> tuple[Thing, ...]:
+    """Return the integers of a table as constants, which the guard tests."""
+    import numpy as np
+
+    seen = thing.largest
+    if seen.is_array:
+        buffer = as_array(program, thing).buffer
+        if not buffer or buffer in program.changed_inputs:
+            raise Unsupported
+        program.tables.add(buffer)
+        program.read_early.add(buffer)
+        program.conditions.append(f"({thing.text}).tolist() == {seen.table}")
+    else:
+        program.use_list("read")
+        if not program.is_fixed(ast.Name("repr")):
+            raise Unsupported
+        # Unlike `==`, this tells 1 from 1.0 and from True.
+        program.premises.append(f"repr({thing.text}) == {seen.table!r}")
+
+    def items(table: Any, node: ast.expr) -> Any:
+        if isinstance(table, int):
+            return literal(np.dtype(seen.dtype).type(table) if seen.dtype else table, node)
+        return tuple(items(each, _item_of(node, number)) for number, each in enumerate(table))
+
+    return tuple(items(ast.literal_eval(seen.table), thing.node))
+
+
+def _item_of(node: ast.expr, number: int) -> ast.expr:
+    return ast.Subscript(node, ast.Constant(number))
+
+
+def _steady_length(thing: Given) -> int:
+    lengths = {shape[0] for each in thing.seen for shape in each.shapes if shape}
+    return lengths.pop() if len(lengths) == 1 and max(lengths) <= SHORT_AXIS_OF_GRID else 0
 
 
 def as_axes(program: Program, axis: Thing) -> list[int] | None:

@@ -15,7 +15,7 @@ from .spelling import Spelling
 from .steps import Buffer, Parameter, Step, leaves
 
 _DECORATOR = '@{numba}.njit(cache=True, error_model="numpy")'
-_MOST_LINES = 220
+_MOST_LINES = 330
 
 Argument = Buffer | Parameter | Size
 
@@ -73,13 +73,13 @@ class _FunctionWriter:
         sizes = _sizes([*(x for each in made for x in each.shape), *_indices(steps)])
         arguments, rows = self._with_sizes(given, sizes)
         for buffer in made:
-            extents = ", ".join(map(self._spelling.text, buffer.shape))
+            is_turned = buffer.is_fortran and len(buffer.shape) > 1
+            extents = ", ".join(map(self._spelling.text, buffer.shape[:: -1 if is_turned else 1]))
             dtype = "bool_" if buffer.dtype == "bool" else buffer.dtype
             numpy = self._spelling.words["np"]
             kind = "" if dtype == "float64" else f", {numpy}.{dtype}"
-            rows += layout.lines(
-                f"{self._spelling.of(buffer)} = ", f"{numpy}.empty(({extents}){kind})", 1
-            )
+            new = f"{numpy}.empty(({extents}){kind})" + (".T" if is_turned else "")
+            rows += layout.lines(f"{self._spelling.of(buffer)} = ", new, 1)
         return arguments, self._function(name, arguments, rows + self._loops.block(stage), results)
 
     def in_stages(
@@ -182,8 +182,7 @@ def _sizes(indices: Iterable[Index]) -> list[Size]:
 def _mentioned(steps: Sequence[Step], more: Sequence[Buffer] = ()) -> list[Argument]:
     found: list[Argument] = []
     for step in steps:
-        nodes = [value for _, value in step.stores]
-        for node in nodes if step.condition is None else [step.condition, *nodes]:
+        for node in step.formulas:
             found += [each for each in leaves(node) if isinstance(each, Parameter)]
         found += step.buffers
     return _unique([*found, *more, *_sizes(_indices(steps))])

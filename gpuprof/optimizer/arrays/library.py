@@ -23,6 +23,58 @@ def checked_index(index, length):
     if not -length <= index < length:
         raise IndexError("an index in an array is out of bounds")
     return index + length if index < 0 else {np}.int64(index)''',
+    "as_ordered": '''\
+@{numba}.njit(cache=True)
+def as_ordered(x):
+    """Return an integer that sorts as a float does, NaN last. Its maximum compiles to SIMD code."""
+    bits = {np}.float64(x).view({np}.int64)
+    return 2**63 - 1 if {np}.isnan(x) else bits ^ (bits >> 63 & 2**63 - 1)''',
+    "from_ordered": '''\
+@{numba}.njit(cache=True)
+def from_ordered(bits):
+    """Return the float for which `{as_ordered}` gives an integer."""
+    return {np}.int64(bits ^ (bits >> 63 & 2**63 - 1)).view({np}.float64)''',
+    "pairwise_sum": '''\
+@{numba}.njit(cache=True)
+def pairwise_sum(x):
+    """Add a vector's numbers in NumPy's order: by halves, and 128 or fewer in eight lanes."""
+    waiting, sums = {np}.empty(64, {np}.int64), {np}.empty(64, x.dtype)
+    start, length, depth = 0, len(x), 0
+    while True:
+        while length > 128:
+            waiting[depth] = length - length // 16 * 8
+            length, depth = length // 16 * 8, depth + 1
+        part, rest = x[start : start + length], length // 8 * 8
+        a = b = c = d = e = f = g = h = x.dtype.type(0)
+        for i in range(0, rest, 8):
+            a, b, c, d = a + part[i], b + part[i + 1], c + part[i + 2], d + part[i + 3]
+            e, f, g, h = e + part[i + 4], f + part[i + 5], g + part[i + 6], h + part[i + 7]
+        total = ((a + b) + (c + d)) + ((e + f) + (g + h))
+        for i in range(rest, length):
+            total += part[i]
+        while depth and not waiting[depth - 1]:
+            depth -= 1
+            total = sums[depth] + total
+        if not depth:
+            return total
+        start, length = start + length, waiting[depth - 1]
+        waiting[depth - 1], sums[depth - 1] = 0, total''',
+    "interpolated": '''\
+@{numba}.njit(cache=True, forceinline=True, error_model="numpy")
+def interpolated(x, xp, fp, left, right):
+    """Return `interp` for one number. The first guess of its interval is right for an even grid."""
+    last = len(xp) - 1
+    if not xp[0] <= x < xp[last]:
+        return left if x < xp[0] else right if x > xp[last] else fp[last] if x == x else x
+    guess = (x - xp[0]) * (last / (xp[last] - xp[0]))
+    low = int(guess) if 0 < guess < last else 0
+    if not xp[low] <= x < xp[low + 1]:
+        low = {np}.searchsorted(xp, x, side="right") - 1
+    slope = (fp[low + 1] - fp[low]) / (xp[low + 1] - xp[low])
+    y = fp[low] if x == xp[low] else slope * (x - xp[low]) + fp[low]
+    if y == y or x == xp[low]:
+        return y
+    return fp[low] if fp[low] == fp[low + 1] else slope * (x - xp[low + 1]) + fp[low + 1]''',
     "hypotenuse": '''\
 @{numba}.njit(cache=True)
 def hypotenuse(x, y):
@@ -84,7 +136,7 @@ def simd_sin(x, shift):
     for n in range(20, 0, -2):
         series = 1 - series * (rest * rest * (1 / (n * (n + 1))))
     sign = 1 - 2 * abs(k - 2 * {np}.rint(k / 2))
-    return sign * min(max(rest * series, -1.0), 1.0)''',
+    return sign * {np}.minimum({np}.maximum(rest * series, -1.0), 1.0)''',
     "sin_in_place": '''\
 @{numba}.njit(cache=True)
 def sin_in_place(x, is_cos):

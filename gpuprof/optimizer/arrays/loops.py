@@ -10,13 +10,14 @@ from .spelling import Spelling
 from .steps import Load, Node, Op, Step, leaves, loads
 
 _UPDATES = {f"{{0}} {sign} {{1}}": f" {sign}= " for sign in "+-*/|&"}
+_SCATTERS = {f"{{0}} {sign} {{1}}": f" {sign} " for sign in ("=", "+=", "-=")}
 _MOST_EDGES = 6
+_MOST_REPEATED = 8  # steps, that are written once more for the edges
 _NEIGHBOURS = {-1: "before", 1: "after"}
 
 
 def indices_of(step: Step) -> Iterator[Index]:
-    nodes: list[Node] = [*step.writes, *(value for _, value in step.stores)]
-    for node in nodes if step.condition is None else [*nodes, step.condition]:
+    for node in *step.writes, *step.formulas:
         for leaf in leaves(node):
             if isinstance(leaf, Load | Index):
                 yield from leaf.index if isinstance(leaf, Load) else [leaf]
@@ -46,13 +47,16 @@ class LoopWriter:
     def assignments(self, step: Step, level: int) -> list[str]:
         rows = []
         for target, value in step.stores:
-            sign = " = "
-            if isinstance(value, Op) and value.template in _UPDATES and value.operands[0] == target:
+            place: Node = target
+            sign = "" if step.is_in_place else " = "
+            if isinstance(value, Op) and value.template in _SCATTERS:
+                sign, (place, value) = _SCATTERS[value.template], value.operands
+            elif (
+                isinstance(value, Op) and value.template in _UPDATES and value.operands[0] == place
+            ):
                 sign, value = _UPDATES[value.template], value.operands[1]
-            head = layout.tidy(self._spelling.text(target)) + sign
-            rows += layout.lines(
-                "" if step.is_in_place else head, self._spelling.text(value), level
-            )
+            head = layout.tidy(self._spelling.text(place)) + sign if sign else ""
+            rows += layout.lines(head, self._spelling.text(value), level)
         return rows
 
     def _loop(self, loop: Loop, depth: int) -> list[str]:
@@ -62,9 +66,9 @@ class LoopWriter:
         is_plain = all(not shift.terms and x.extent == loop.extent for x, shift in shifts.items())
         constants = [0, *(each.constant for each in shifts.values())]
         low, high = -min(constants), max(constants)
-        is_in_order = any(len(each.stores) > 1 for each in steps)  # `argmin` finds the first.
-        if shifts and is_innermost and is_plain and low + high <= _MOST_EDGES and not is_in_order:
-            # A remainder in an index would keep the loop from SIMD, so the edges have their own.
+        is_plain &= low + high <= _MOST_EDGES and not any(each.is_in_order for each in steps)
+        # A remainder in an index would keep the loop from SIMD, so the edges are dealt with apart.
+        if shifts and is_innermost and is_plain and len(steps) <= _MOST_REPEATED:
             self._sizes.require_order(Index(low + high), loop.extent)
             inside = _changed(loop.body, {each: each.position for each in shifts})
             edges = [*map(Index, range(low)), *(loop.extent - high + n for n in range(high))]
@@ -74,9 +78,38 @@ class LoopWriter:
                 "# These are the edges, where the indices wrap around.",
                 *self._for(f"({listed})", loop.body, depth),
             ]
+        are_shifts = all(depth not in each.depths() for each in shifts.values())
+        if shifts and is_innermost and are_shifts and loop.extent.terms:
+            return self._in_pieces(loop, shifts, depth)
         start = ZERO if shifts else _start(steps, depth)
         body = _changed(loop.body, {Counter(depth): counter(depth) - start})
         return self._for(self._range(start, start + loop.extent), body, depth)
+
+    def _in_pieces(self, loop: Loop, shifts: Mapping[Wrapped, Index], depth: int) -> list[str]:
+        name, moved = self._spelling.of(Counter(depth)), dict[Symbol, Index]()
+        start, stop = (self._variable(each, each) for each in ("start", "stop"))
+        rows = [self._assignment(stop, loop.extent)]
+        for wrapped, shift in shifts.items():
+            offset = self._variable(("offset", wrapped), f"{name}_offset")
+            limit = Op("{np}.minimum({0}, {1})", (stop, wrapped.extent - offset))
+            rows.append(self._assignment(offset, (start + shift) % wrapped.extent - start))
+            rows.append(self._assignment(stop, limit))
+            moved[wrapped] = counter(depth) + offset
+        # LLVM must see that the counter is not negative.
+        positions = Op("range({np}.maximum({0}, 0), {1})", (start, stop))
+        rows += self._for(self._spelling.text(positions), _changed(loop.body, moved), depth)
+        return [
+            "# The row is taken in pieces, within which no index wraps around.",
+            self._assignment(start, ZERO),
+            f"while {layout.tidy(self._spelling.text(Op('{0} < {1}', (start, loop.extent))))}:",
+            *(LEVEL + row for row in [*rows, self._assignment(start, stop)]),
+        ]
+
+    def _variable(self, key: object, wish: str) -> Index:
+        """Return a symbol for one of the kernel's own integers."""
+        name = self._spelling.chosen(("own", key), [wish])
+        self._spelling.same(symbol := Size(-1, f"own {name}", name), name)
+        return index_of(symbol)
 
     def _for(self, positions: str, body: Block, depth: int) -> list[str]:
         name, rows = self._spelling.of(Counter(depth)), []
@@ -84,12 +117,13 @@ class LoopWriter:
         for wrapped in _wraps([step for step, _ in steps_of(body)], depth):
             shift = wrapped.position - counter(depth)
             word = "rolled" if shift.terms else _NEIGHBOURS.get(shift.constant, "rolled")
-            own = self._spelling.chosen(wrapped, [f"{name}_{word}"])
-            rows.append(f"{own} = {layout.tidy(self._spelling.text(index_of(wrapped)))}")
-            self._spelling.same(symbol := Size(-1, f"wrapped {own}", own), own)
-            named[wrapped] = index_of(symbol)
+            named[wrapped] = own = self._variable(wrapped, f"{name}_{word}")
+            rows.append(self._assignment(own, index_of(wrapped)))
         rows += self.block(_changed(body, named), depth + 1)
         return [f"for {name} in {layout.tidy(positions)}:", *(LEVEL + row for row in rows)]
+
+    def _assignment(self, variable: Index, value: Node) -> str:
+        return " = ".join(layout.tidy(self._spelling.text(each)) for each in (variable, value))
 
     def _range(self, start: Index, stop: Index) -> str:
         bounds = [stop] if start == ZERO else [start, stop]

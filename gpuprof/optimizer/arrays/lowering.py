@@ -31,6 +31,25 @@ def with_own_total(step: Step) -> list[Step]:
     return [update, *(Step(_kept_extents(step), (pair,)) for pair in pairs)]
 
 
+def in_memory_order(step: Step) -> Step:
+    """Swap a step's two inner loops if most of its arrays are transposed."""
+    long = [n for n, x in enumerate(step.extents) if not x.is_at_most(SHORT_AXIS_OF_GRID)]
+    if len(long) < 2 or step.is_in_place or (step.is_in_order and len(step.reduced_depths) > 1):
+        return step
+    outer, inner = long[-2:]
+    votes = 0
+    for load in *step.reads, *step.writes, *step.writes:
+        index = load.index[::-1] if load.buffer.is_fortran else load.index
+        depths = [depth for each in index for depth in each.depths() & {outer, inner}]
+        votes += (depths == [inner, outer]) - (depths == [outer, inner])
+    if votes <= 0:
+        return step
+    extents = list(step.extents)
+    extents[outer], extents[inner] = extents[inner], extents[outer]
+    swapped = step.with_symbols({Counter(outer): counter(inner), Counter(inner): counter(outer)})
+    return replace(swapped, extents=tuple(extents))
+
+
 def lowered(step: Step, unrolls: bool) -> Iterator[Step]:
     """Yield a step as plain assignments, whose loops are in the order in which they will run."""
     if step.is_numpy:
@@ -42,6 +61,7 @@ def lowered(step: Step, unrolls: bool) -> Iterator[Step]:
         for depth, extent in enumerate(step.extents)
         if extent.is_at_most(SHORT_AXIS if unrolls else 1) and extent != ZERO
         if is_fold or depth not in reduced or extent == ONE
+        if not step.is_in_order or extent == ONE or (step.starts and depth not in reduced)
     ]
     if math.prod(step.extents[depth].constant for depth in short) > _MOST_COPIES:
         short = [depth for depth in short if step.extents[depth] == ONE]
@@ -113,7 +133,9 @@ def inlined(steps: Sequence[Step], made: Step) -> list[Step] | None:
     result, is_stale = list(steps[:position]), False
     for step in steps[position + 1 :]:
         if target.buffer in step.buffers:
-            if is_stale or not all(each.index for each in step.buffers[target.buffer]):
+            if is_stale or any(
+                len(x.index) < len(target.index) for x in step.buffers[target.buffer]
+            ):
                 return None
             step = _with_loads(step, change)
             for write in step.writes:
@@ -163,6 +185,7 @@ def _folded(step: Step, depths: Sequence[int], is_complete: bool) -> Step:
 def _in_loop_order(step: Step) -> Step:
     """Drop the loops of one iteration, and move the short ones inside, where LLVM unrolls them."""
     depths = [depth for depth, extent in enumerate(step.extents) if extent != ONE]
-    depths.sort(key=lambda depth: step.extents[depth].is_at_most(SHORT_AXIS_OF_GRID))
+    if not step.is_in_order or len(step.reduced_depths) == 1:
+        depths.sort(key=lambda depth: step.extents[depth].is_at_most(SHORT_AXIS_OF_GRID))
     moved = step.with_symbols({Counter(old): counter(new) for new, old in enumerate(depths)})
     return replace(moved, extents=tuple(step.extents[each] for each in depths))

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from . import lowering, nests
+from . import lowering, nests, splitting
 from .indices import ONE
 from .nests import Block
 from .program import SHORT_AXIS, Program
@@ -15,7 +15,7 @@ Stage = Block | Step  # a kernel, or a call of NumPy between two kernels
 
 def stages(program: Program, outputs: Collection[Buffer]) -> list[Stage]:
     steps = [step.with_symbols(program.sizes.solved) for step in program.steps]
-    steps = lowering.without_dead(steps, outputs)
+    steps = list(map(lowering.in_memory_order, lowering.without_dead(steps, outputs)))
     for buffer in {*outputs, *(each for step in steps for each in step.buffers)}:
         buffer.shape = tuple(map(program.sizes.resolved, buffer.shape))
 
@@ -35,9 +35,9 @@ def stages(program: Program, outputs: Collection[Buffer]) -> list[Stage]:
     steps = [new for step in steps for new in lowering.lowered(step, unrolls)]
     steps = lowering.without_dead(lowering.with_planes_apart(steps, outputs), outputs)
     while True:
-        found, idle = _arranged(steps, outputs)
+        idle = _arranged(steps, outputs)[1]
         if not (fewer := _with_one_temporary_less(steps, outputs, idle)):
-            return found
+            return _arranged(steps, outputs, splits=True)[0]
         steps = fewer
 
 
@@ -56,7 +56,7 @@ def _with_scalar_totals(step: Step, idle: dict[Buffer, set[int]]) -> list[Step]:
 
 
 def _arranged(
-    steps: Sequence[Step], outputs: Collection[Buffer]
+    steps: Sequence[Step], outputs: Collection[Buffer], splits: bool = False
 ) -> tuple[list[Stage], dict[Buffer, set[int]]]:
     """Return the stages, and the axes that each temporary within one kernel can do without."""
     levels = _levels(steps, outputs)
@@ -67,6 +67,8 @@ def _arranged(
         others = {each for step in steps if step not in compiled for each in step.buffers}
         if compiled:
             block = nests.nested(compiled)
+            if splits:
+                block = splitting.split(block, nests.idle_axes(block, {*outputs, *others}))
             idle |= (own := nests.idle_axes(block, {*outputs, *others}))
             found.append(nests.shrunk(block, own))
         found += [each for each in steps if levels[each] == level and each.is_numpy]

@@ -21,14 +21,19 @@ class Variant(NamedTuple):
     # Who works out exp, sin and the like. The C library takes one number at a time, and NumPy has
     # SIMD code only for some dtypes and processors, so `library` has series that compile to it.
     functions: Literal["C library", "NumPy", "series"]
+    has_reciprocals: bool = False  # A division by a plain number becomes a faster multiplication.
 
 
 class Mask(NamedTuple):
-    """A boolean index over the first `rank` axes, after `version` stores to what it reads."""
+    """A boolean index over the first `rank` axes, after `version` stores to what it reads.
+
+    The subscript had slices for the `first` of those axes, as in `a[:, mask]`.
+    """
 
     element: Node
     rank: int
     version: int
+    first: int = 0
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,11 @@ class Array:
     @property
     def long_axes(self) -> list[int]:
         return [axis for axis, extent in enumerate(self.shape) if extent != ONE]
+
+    @property
+    def is_fortran(self) -> bool:
+        """Whether it is transposed in the one way that a kernel can lay out, too."""
+        return self.is_transposed and len(self.long_axes) == 2
 
     @property
     def buffer(self) -> Buffer | None:
@@ -96,6 +106,9 @@ class Program:
         conditions: tests of those numbers, which run after the tests of their types.
         functions: the names of the ufuncs like exp that it applies to arrays.
         read_early: inputs that the caller reads elements of, before changes that come first.
+        tables: inputs whose elements have become constants, so that nothing may change them.
+        list_uses: whether it has "read" all the items of some list, or has "set" one of them.
+        divides: whether it divides an array by a plain number.
         work: how many passes over arrays NumPy makes for what the kernel does.
     """
 
@@ -110,6 +123,9 @@ class Program:
     premises: list[str] = field(default_factory=list)
     functions: set[str] = field(default_factory=set)
     read_early: set[Buffer] = field(default_factory=set)
+    tables: set[Buffer] = field(default_factory=set)
+    list_uses: set[str] = field(default_factory=set)
+    divides: bool = False
     work: int = 0
 
     def copy(self) -> "Program":
@@ -143,7 +159,14 @@ class Program:
             buffer = Buffer(name, seen.dtype, tuple(shape), text)
             is_transposed = strides != sorted(strides, reverse=True)
             self.inputs[text] = replace(whole(buffer), is_view=True, is_transposed=is_transposed)
+            buffer.is_fortran = self.inputs[text].is_fortran
         return self.inputs[text]
+
+    def use_list(self, how: Literal["read", "set"]) -> None:
+        """The guard sees a list's items as they were before the run, so none may be replaced."""
+        self.list_uses.add(how)
+        if len(self.list_uses) > 1:
+            raise Unsupported
 
     def mask(self, array: Array) -> Mask:
         if array.dtype != "bool" or array.mask or not array.rank:
@@ -160,7 +183,7 @@ class Program:
         """Add a step that copies an array into a new buffer, and return that."""
         if array.dtype not in DTYPES:
             raise Unsupported
-        buffer = Buffer(array.name, array.dtype, array.shape)
+        buffer = Buffer(array.name, array.dtype, array.shape, is_fortran=array.is_fortran)
         target = Load(buffer, counters(array.rank))
         self.steps.append(Step(array.shape, ((target, array.element),), self.condition(array.mask)))
         return array.computed(target)
@@ -173,7 +196,8 @@ class Program:
 
     def by_numpy(self, template: str, operands: Sequence[Array], result: Array) -> Array:
         """Add a call that NumPy makes on whole arrays. `result` gives its shape, dtype and name."""
-        is_in_place, nodes, target = False, [], Buffer(result.name, result.dtype, result.shape)
+        target = Buffer(result.name, result.dtype, result.shape, is_fortran=result.is_fortran)
+        is_in_place, nodes = False, []
         for array in operands:
             if not array.rank:
                 nodes.append(self.settled(array).element)
@@ -194,9 +218,17 @@ class Program:
         self.steps.append(Step((), (store,), is_numpy=True, is_in_place=is_in_place))
         return replace(whole(target), is_transposed=result.is_transposed)
 
+    def by_numpy_like(
+        self, template: str, operands: Sequence[Array], compiled: Callable[["Program"], Array]
+    ) -> Array:
+        """Leave to NumPy, for the sake of its bits, what an inexact kernel would have compiled."""
+        trial = replace(self.copy(), variant=Variant(False, "C library"))
+        result, self.sizes = compiled(trial), trial.sizes
+        return self.by_numpy(template, operands, result)
+
     def in_place(self, template: str, array: Array) -> Array:
         """Add calls that change the rows of a new array, which holds the given one's elements."""
-        result = self.stored(replace(array, name="terms"))
+        result = self.stored(replace(array, name="terms", is_transposed=False))
         assert result.buffer
         extents = enumerate(map(self.sizes.resolved, array.shape))
         outer = max((axis for axis, each in extents if each.terms), default=0)
@@ -205,7 +237,7 @@ class Program:
             template if outer == array.rank - 1 else template.replace("{0}", "{0}.ravel()"), (row,)
         )
         self.steps.append(Step(array.shape[:outer], ((row, call),), is_in_place=True))
-        return result
+        return replace(result, is_transposed=array.is_transposed)
 
     def store(self, target: Array, value: Array, is_apart: bool = False) -> None:
         """Add `target[...] = value`, where the value has the target's shape and dtype.
@@ -214,6 +246,8 @@ class Program:
         """
         place = target.element
         if not isinstance(place, Load) or (value.mask and value.mask != target.mask):
+            raise Unsupported
+        if place.buffer in self.tables:
             raise Unsupported
         condition = self.condition(target.mask)
 

@@ -1,14 +1,15 @@
 """Sums, extremes and what is built from them, as steps that update a running result."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from . import elementwise, views
 from .elementwise import apply, cast, is_inexact, number
-from .indices import ONE, ZERO, Shape, Unsupported, counter
-from .program import INTEGERS, SHORT_AXIS, Array, Program, whole
-from .steps import Buffer, Load, Node, Op, Step
+from .indices import ONE, ZERO, Index, Shape, Unsupported, counter, counters
+from .program import INTEGERS, SHORT_AXIS, SHORT_AXIS_OF_GRID, Array, Program, whole
+from .steps import DEAR, Buffer, Load, Node, Op, Step
 
 ADD_IN_ANY_ORDER = "{add_in_any_order}({0}, {1})"
 _NOUNS = {"sum": "total", "max": "largest", "min": "least", "any": "is_any", "all": "are_all"}
@@ -16,71 +17,61 @@ _PAIRWISE_FROM = 8  # NumPy adds fewer terms than this in their order.
 
 
 def reduce(
-    program: Program, kind: str, array: Array, axes: Sequence[int] | None, keepdims: bool
+    program: Program,
+    kind: str,
+    array: Array,
+    axes: Sequence[int] | None,
+    keepdims: bool,
+    reducer: Callable[..., Array] | None = None,
 ) -> Array:
     """Return one of `KINDS` over some axes, or over all of them."""
-    if not array.rank or (array.mask and (axes is not None or keepdims or kind not in _MASKABLE)):
+    if not array.rank:
+        raise Unsupported
+    if array.mask and axes is not None:
+        if list(axes) != [0] or array.mask.first:
+            raise Unsupported
+        axes = range(array.mask.rank)
+    if array.mask and (keepdims or kind not in _MASKABLE):
         raise Unsupported
     chosen = range(array.rank) if axes is None else axes
     reduced = sorted({views.axis_of(array, each) for each in chosen})
     if not reduced:
         raise Unsupported
     program.work += 1
-    result = _REDUCERS[kind](program, kind, array, reduced)
+    result = (reducer or _REDUCERS[kind])(program, kind, array, reduced)
     result = replace(result, name=_name(array, kind))
     if keepdims:
         result = _with_axes_kept(array, reduced, result)
     return replace(result, is_transposed=array.is_transposed and len(result.long_axes) > 1)
 
 
-def contraction(program: Program, subscripts: str, arrays: Sequence[Array]) -> Array:
-    """Return an `einsum`. NumPy's order of additions is not known."""
-    terms, output = _spelt_out(subscripts, arrays)
-    letters = list(dict.fromkeys(max(terms, key=len) + "".join(terms)))
-    is_in_order = [each for each in letters if each in output] == list(output)
-    if not is_in_order or len(terms) < 2 or any(each.mask for each in arrays):
+def accumulated(program: Program, ufunc: str, array: Array, axis: int) -> Array:
+    """Return `cumsum`, or the `accumulate` of another ufunc, worked out in place in a copy."""
+    if array.mask or array.dtype.startswith("uint"):
         raise Unsupported
-    product = None
-    for term, array in zip(terms, arrays, strict=True):
-        if len(set(term)) != array.rank or len(term) != array.rank:
-            raise Unsupported
-        array = views.transposed(array, [term.index(each) for each in letters if each in term])
-        items = [views.Slice() if each in term else None for each in letters]
-        array = replace(views.subscript(program, array, items), is_transposed=False)
-        product = apply(program, "multiply", product, array) if product else array
-    if program.variant.is_exact or not product or not is_inexact(product.dtype):
-        raise Unsupported
-    summed = [axis for axis, each in enumerate(letters) if each not in output]
-    return reduce(program, "sum", replace(product, name=arrays[0].name), summed, keepdims=False)
+    if ufunc in ("add", "multiply") and not is_inexact(array.dtype):
+        array = array.computed(cast(program, array, "int64"), "int64")
+    along = views.axis_of(array, axis)
+    program.sizes.require_order(ONE, array.shape[along])
+    result = program.stored(replace(array, name=f"running_{array.name}"))
+    earlier, later = views.neighbours(program, result, along)
+    assert isinstance(later.element, Load)
+    store = later.element, apply(program, ufunc, earlier, later).element
+    program.steps.append(Step(later.shape, (store,)))
+    return result
 
 
-def _spelt_out(subscripts: str, arrays: Sequence[Array]) -> tuple[list[str], str]:
-    """Return the letters of each operand and of the result, with digits in place of `...`."""
-    inputs, arrow, output = subscripts.replace(" ", "").partition("->")
-    terms = inputs.split(",")
-    if len(terms) != len(arrays):
-        raise Unsupported
-    spare = [
-        x.rank - len(term) + 3 if "..." in term else 0
-        for term, x in zip(terms, arrays, strict=True)
-    ]
-    if not arrow:
-        output = "..." + "".join(sorted(x for x in inputs if x.isalpha() and inputs.count(x) == 1))
-    digits = "0123456789"[: max(spare)]
-    terms = [x.replace("...", digits[len(digits) - n :]) for x, n in zip(terms, spare, strict=True)]
-    return terms, output.replace("...", digits)
-
-
-def matrix_product(program: Program, left: Array, right: Array) -> Array:
-    """Return the product of a computed matrix or vector and a few columns. BLAS keeps the rest."""
-    is_thin = right.rank == 1 or (right.rank == 2 and right.shape[1].is_at_most(SHORT_AXIS))
-    is_given = isinstance(left.element, Load) and left.element.buffer.text
-    is_large = left.rank > 1 and not left.shape[-1].is_at_most(SHORT_AXIS)
-    if not is_thin or left.rank not in (1, 2, 3) or (is_given and is_large):
-        raise Unsupported
-    program.sizes.require_equal(left.shape[-1], right.shape[0])
-    rows, columns = "hi"[: left.rank - 1], "k"[: right.rank - 1]
-    return contraction(program, f"{rows}j,j{columns}->{rows}{columns}", [left, right])
+def spread(
+    program: Program, kind: str, array: Array, axes: Sequence[int] | None, keepdims: bool, ddof: int
+) -> Array:
+    """Return `var` or `std`."""
+    array = program.settled(array)
+    mean = replace(reduce(program, "mean", array, axes, keepdims=True), name=f"mean_{array.name}")
+    deviation = replace(apply(program, "subtract", array, mean), name="deviation")
+    squares = replace(elementwise.squared_modulus(program, deviation), name="squares")
+    variance = reduce(program, "mean", squares, axes, keepdims, functools.partial(_mean, ddof=ddof))
+    result = apply(program, "sqrt", variance) if kind == "std" else variance
+    return replace(result, name=_name(array, kind))
 
 
 def _with_axes_kept(array: Array, reduced: Sequence[int], result: Array) -> Array:
@@ -121,8 +112,14 @@ def _sum(program: Program, kind: str, array: Array, reduced: Sequence[int]) -> A
         not any(x.terms for x in extents)
         and math.prod(x.constant for x in extents) < _PAIRWISE_FROM
     )
-    later = [array.shape[axis] for axis in array.long_axes if axis > reduced[-1]]
+    is_short &= not array.mask
+    faster = range(reduced[0]) if array.is_fortran else range(reduced[-1] + 1, array.rank)
+    later = [array.shape[axis] for axis in array.long_axes if axis in faster]
     total = _running(array, reduced, "sum", array.dtype)
+    is_of_rows = list(reduced) == [array.rank - 1] and not later and not array.mask
+    is_of_rows &= array.dtype.startswith("float")
+    if is_of_rows and not is_short and extents[0].is_at_most(SHORT_AXIS_OF_GRID):
+        return _in_eight_lanes(program, array, extents[0].constant)
     if is_short or later:  # NumPy adds these terms in their order, and in their own dtype.
         is_innermost = not is_short and all(each.is_at_most(SHORT_AXIS) for each in later)
         is_free = is_innermost and not program.variant.is_exact
@@ -130,6 +127,12 @@ def _sum(program: Program, kind: str, array: Array, reduced: Sequence[int]) -> A
     if program.variant.is_exact:
         if array.mask:
             raise Unsupported
+        if is_of_rows and array.rank > 1:
+            rows = array.buffer or program.stored(replace(array, name="terms")).buffer
+            assert rows
+            call = Op("{pairwise_sum}({0})", (Load(rows, total.index),), DEAR)
+            program.steps.append(Step(array.shape[:-1], ((total, call),)))
+            return whole(total.buffer)
         program.work -= 1
         axis = reduced[0] if len(reduced) == 1 else tuple(reduced)
         return program.by_numpy(f"{{0}}.sum(axis={axis})", [array], whole(total.buffer))
@@ -140,9 +143,21 @@ def _sum(program: Program, kind: str, array: Array, reduced: Sequence[int]) -> A
     return result.computed(cast(program, result, array.dtype), array.dtype)
 
 
+def _in_eight_lanes(program: Program, array: Array, count: int) -> Array:
+    """Write out the sum of a row of eight or nine terms, as NumPy groups them."""
+    terms = [array.at([*counters(array.rank - 1), Index(each)]) for each in range(count)]
+    for pairs in 4, 2, 1:
+        sums = [Op("{0} + {1}", (terms[2 * n], terms[2 * n + 1])) for n in range(pairs)]
+        terms[: 2 * pairs] = sums
+    total = functools.reduce(lambda left, right: Op("{0} + {1}", (left, right)), terms)
+    return program.stored(Array(array.shape[:-1], array.dtype, total, _name(array, "sum")))
+
+
 def _count(program: Program, kind: str, array: Array, reduced: Sequence[int]) -> Array:
-    if len(reduced) == array.rank:
-        raise Unsupported  # The type of this result depends on the version of NumPy.
+    import numpy as np
+
+    if len(reduced) == array.rank and not hasattr(np.count_nonzero([1]), "dtype"):
+        raise Unsupported  # Before NumPy 2.3, this result was Python's own integer.
     return _sum(program, kind, array.computed(cast(program, array, "bool"), "bool"), reduced)
 
 
@@ -157,33 +172,32 @@ def _truth(program: Program, kind: str, array: Array, reduced: Sequence[int]) ->
     return _fold(program, array, _running(array, reduced, kind, "bool"), template, kind == "all")
 
 
-def _mean(program: Program, kind: str, array: Array, reduced: Sequence[int]) -> Array:
+def _mean(
+    program: Program, kind: str, array: Array, reduced: Sequence[int], ddof: int = 0
+) -> Array:
     if not is_inexact(array.dtype):
         is_exact = array.dtype in ("bool", "int8", "int16", "uint8", "uint16")
         dtype = "int64" if is_exact else "float64"
         array = array.computed(cast(program, array, dtype), dtype)
     count: Node = array.shape[reduced[0]]
     for axis in reduced:
-        program.sizes.require_order(ONE, array.shape[axis])
+        program.sizes.require_order(ONE + ddof, array.shape[axis])
         count = count if axis == reduced[0] else Op("{0} * {1}", (count, array.shape[axis]))
+    if array.mask:
+        ones = replace(array.computed(number(1).element, "int64"), name="selected")
+        shape = tuple(x if axis in reduced else ONE for axis, x in enumerate(array.shape))
+        count = _sum(program, kind, replace(ones, shape=shape), range(array.rank)).element
+    count = Op("{0} - {1}", (count, Index(ddof))) if ddof else count
     total = _sum(program, kind, array, reduced)
     mean = apply(program, "divide", total, Array((), "int64", count))
     dtype = array.dtype if is_inexact(array.dtype) else "float64"
     return mean.computed(cast(program, mean, dtype), dtype)
 
 
-def _spread(program: Program, kind: str, array: Array, reduced: Sequence[int]) -> Array:
-    array = program.settled(array)
-    mean = replace(_mean(program, kind, array, reduced), name=f"mean_{array.name}")
-    deviation = apply(program, "subtract", array, _with_axes_kept(array, reduced, mean))
-    squares = elementwise.squared_modulus(program, replace(deviation, name="deviation"))
-    variance = _mean(program, kind, replace(squares, name="squares"), reduced)
-    return apply(program, "sqrt", variance) if kind == "std" else variance
-
-
 def _norm(program: Program, kind: str, array: Array, reduced: Sequence[int]) -> Array:
-    if program.variant.is_exact and len(reduced) == array.rank:
-        raise Unsupported  # NumPy leaves this sum to BLAS.
+    if program.variant.is_exact and len(reduced) == array.rank:  # NumPy leaves this sum to BLAS.
+        call = "{np}.linalg.norm({0})"
+        return program.by_numpy_like(call, [array], lambda x: _norm(x, kind, array, reduced))
     if not is_inexact(array.dtype):
         array = array.computed(cast(program, array, "float64"), "float64")
     squares = replace(elementwise.squared_modulus(program, array), name="squares")
@@ -195,7 +209,7 @@ def _extreme(program: Program, kind: str, array: Array, reduced: Sequence[int]) 
     import numpy as np
 
     is_max, is_float = kind.endswith("max"), array.dtype.startswith("float")
-    if not (is_float or array.dtype in INTEGERS) or (kind.startswith("arg") and len(reduced) > 1):
+    if not is_float and array.dtype not in INTEGERS:
         raise Unsupported
     for axis in reduced:
         program.sizes.require_order(ONE, array.shape[axis])
@@ -205,23 +219,35 @@ def _extreme(program: Program, kind: str, array: Array, reduced: Sequence[int]) 
     else:
         worst = number(int(np.iinfo(array.dtype).min if is_max else np.iinfo(array.dtype).max))
     starts = [elementwise.wrapped(cast(program, worst, array.dtype), array.dtype)]
-    # Along the inner loop, a branch that is seldom taken is faster for floats. It is never SIMD.
     long = [axis for axis, each in enumerate(array.shape) if not each.is_at_most(SHORT_AXIS)]
-    if not kind.startswith("arg") and not (is_float and long and long[-1] in reduced):
+    if not kind.startswith("arg"):
+        if is_float and long and long[0 if array.is_fortran else -1] in reduced:
+            return _extreme_of_floats(program, array, reduced, is_max)
         update = Op(f"{{np}}.{kind}imum({{0}}, {{1}})", (best, array.element))
         program.steps.append(Step(array.shape, ((best, update),), None, tuple(starts)))
         return whole(best.buffer)
     element = program.settled(array).element
-    stores: list[tuple[Load, Node]] = [(best, element)]
     test = "{0} > {1}" if is_max else "{0} < {1}"
-    if kind.startswith("arg"):
-        stores.append((_running(array, reduced, kind, "int64"), counter(reduced[0])))
-        starts.append(ZERO)
-    if is_float:
-        is_first = kind.startswith("arg")
-        test += " or {np}.isnan({0}) and not {np}.isnan({1})" if is_first else " or {np}.isnan({0})"
-    program.steps.append(Step(array.shape, tuple(stores), Op(test, (element, best)), tuple(starts)))
-    return whole(stores[-1][0].buffer)
+    test += " or {np}.isnan({0}) and not {np}.isnan({1})" if is_float else ""
+    position: Node = counter(reduced[0])
+    for axis in reduced[1:]:
+        position = Op("{0} * {1} + {2}", (position, array.shape[axis], counter(axis)))
+    place = _running(array, reduced, kind, "int64")
+    stores, condition = ((best, element), (place, position)), Op(test, (element, best))
+    program.steps.append(Step(array.shape, stores, condition, (*starts, ZERO), is_in_order=True))
+    return whole(place.buffer)
+
+
+def _extreme_of_floats(
+    program: Program, array: Array, reduced: Sequence[int], is_max: bool
+) -> Array:
+    """LLVM has SIMD code for a running maximum of integers, but not for one of floats."""
+    sign = "" if is_max else "-"
+    ordered = array.computed(Op(f"{{as_ordered}}({sign}{{0}})", (array.element,), 3), "int64")
+    best = _running(array, reduced, "ordered", "int64")
+    bits = _fold(program, ordered, best, "{np}.maximum({0}, {1})", 1 - 2**63)
+    result = bits.computed(Op(f"{sign}{{from_ordered}}({{0}})", (bits.element,), 3), "float64")
+    return result.computed(cast(program, result, array.dtype), array.dtype)
 
 
 _REDUCERS = {
@@ -230,9 +256,8 @@ _REDUCERS = {
     "count_nonzero": _count,
     "mean": _mean,
     "norm": _norm,
-    **dict.fromkeys(["var", "std"], _spread),
     **dict.fromkeys(["any", "all"], _truth),
     **dict.fromkeys(["max", "min", "argmax", "argmin"], _extreme),
 }
-_MASKABLE = "sum", "any", "all"
+_MASKABLE = "sum", "mean", "any", "all"
 KINDS = set(_REDUCERS)

@@ -130,7 +130,9 @@ class Run(InliningReader):
                     raise Unsupported
                 if self.program.work == work and len(self.early) == early:
                     return True
-                if not isinstance(thing, Array) or thing.mask or thing.is_transposed:
+                if not isinstance(thing, Array) or thing.mask:
+                    raise Unsupported
+                if thing.is_transposed and not thing.is_fortran:
                     raise Unsupported
                 held = self.variables.held(self.program, thing, "" if thing.buffer else "result")
                 assert isinstance(held, Array)

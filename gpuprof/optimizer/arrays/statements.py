@@ -4,32 +4,43 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 
-from . import assembly, calls, elementwise
-from .expressions import OPERATORS, ExpressionReader
-from .given import Given, Thing, as_array, as_constant, as_items, is_array, literal
+from . import assembly, calls, elementwise, gathers, picks, views
+from .expressions import OPERATORS
+from .given import (
+    Given,
+    Thing,
+    as_array,
+    as_constant,
+    as_items,
+    as_table,
+    is_array,
+    is_table,
+    literal,
+)
 from .indices import Unsupported
 from .program import Array
+from .subscripts import SubscriptReader
 
 _ITERATORS = "builtins.range", "builtins.zip", "builtins.enumerate"
+_SCATTERS = {"add.at": "+=", "subtract.at": "-="}
+_FRESH = {f"numpy.{x}{y}" for x in ("zeros", "ones", "full") for y in ("", "_like")}
 _MOST_ITERATIONS = 9
-_MOST_STEPS = 150  # A longer kernel is too much to review, and takes too long to compile.
+_MOST_STEPS = 200  # A longer kernel is too much to review, and takes too long to compile.
 
 
 class _Iterator(tuple[Thing, ...]):
     """What `zip` or `enumerate` gives: an array's elements are not read before they are needed."""
 
 
-class StatementReader(ExpressionReader):
+class StatementReader(SubscriptReader):
     """Adds what each statement does to the program, or raises Unsupported.
 
     Attributes:
         root: the expression that a statement works out first and alone, which may change arrays.
-        repeats: how many copies of the statement that is read the loops around it make.
         overlay: the variables of the comprehensions that are being read.
     """
 
     root: ast.expr | None = None
-    repeats = 1
     overlay: Mapping[str, Thing] = MappingProxyType({})
 
     def statement(self, node: ast.stmt) -> Thing | None:
@@ -81,23 +92,56 @@ class StatementReader(ExpressionReader):
     ) -> Thing:
         if name in _ITERATORS:
             parent = self.evidence.source(node).parent(node)
+            outer = (
+                self.evidence.source(node).parent(parent) if type(parent) is ast.Tuple else parent
+            )
+            if (
+                name == "builtins.range"
+                and isinstance(outer, ast.Subscript)
+                and outer.value is not node
+            ):
+                return calls.call(self.program, "arange", args, named)
             if named or not isinstance(parent, ast.For | ast.comprehension):
                 raise Unsupported
             return self._iterated(name, args)
-        is_store = name in ("fill", "fill_diagonal") and len(args) == 2 and not named
-        if not is_store and not ("out" in named and name in {*elementwise.UFUNCS, "clip"}):
+        if "out" in named and name in {*elementwise.UFUNCS, "clip"}:
+            return self._call_with_output(node, name, args, named)
+        if name not in ("fill", "fill_diagonal", *_SCATTERS):
             return super().library_call(node, name, args, named)
-        if node is not self.root:
+        if node is not self.root or named or len(args) != (3 if name in _SCATTERS else 2):
             raise Unsupported
-        if not is_store:
-            target = as_array(self.program, named.pop("out"))
-            self._store_result(target, calls.call(self.program, name, args, named))
-            return target
-        target, value = (as_array(self.program, each) for each in args)
+        target, value = as_array(self.program, args[0]), as_array(self.program, args[-1])
+        if name in _SCATTERS:
+            indices = args[1] if isinstance(node.args[1], ast.Tuple) else (args[1],)
+            items = [as_array(self.program, each) for each in as_items(self.program, indices)]
+            is_widened = elementwise.loop_dtypes("add", [target, value])[-1] != target.dtype
+            if is_widened or target.dtype == "bool" or self.around.catches_exceptions:
+                raise Unsupported
+            self.variables.check_change(target)
+            gathers.scatter(self.program, target, items, _SCATTERS[name], value)
+            return literal(None)
         if value.rank or target.mask:
             raise Unsupported
         self._store(target if name == "fill" else assembly.diagonal_of(target), value)
         return literal(None)
+
+    def _call_with_output(
+        self, node: ast.Call, name: str, args: list[Thing], named: dict[str, Thing]
+    ) -> Array:
+        program, out = self.program, next(x.value for x in node.keywords if x.arg == "out")
+        is_fresh = isinstance(out, ast.Call) and self.evidence.name(out.func) in _FRESH
+        if node is not self.root and not is_fresh:
+            raise Unsupported
+        target, chosen = as_array(program, named.pop("out")), named.pop("where", None)
+        result = self._fitting(target, calls.call(program, name, args, named))
+        if chosen:
+            if (test := as_array(program, chosen)).dtype != "bool":
+                raise Unsupported
+            result = self._fitting(target, elementwise.where(program, test, result, target))
+        if not is_fresh:
+            self.variables.check_change(target)
+        assembly.assign(program, target, result)
+        return target
 
     def _iterated(self, name: str, args: list[Thing]) -> tuple[Thing, ...]:
         if name == "builtins.range":
@@ -110,8 +154,11 @@ class StatementReader(ExpressionReader):
             columns.insert(0, tuple(map(literal, range(len(columns[0])))))
         return _Iterator(zip(*columns, strict=False))
 
-    def _items(self, thing: Thing) -> tuple[Thing, ...]:
+    def _items(self, thing: Thing, target: ast.expr | None = None) -> tuple[Thing, ...]:
         """Return what a loop runs over. Those of an array are read as the loop comes to them."""
+        rank = 2 if isinstance(target, ast.Tuple) else 1
+        if isinstance(thing, Given) and is_table(thing) and thing.largest.ndim <= rank:
+            thing = as_table(self.program, thing)
         is_iterator = isinstance(thing, _Iterator)
         held = thing if is_iterator else self.variables.held(self.program, thing, "")
         items = as_items(self.program, held)
@@ -128,7 +175,7 @@ class StatementReader(ExpressionReader):
             return
         target = clauses[0].target
         parts = target.elts if isinstance(target, ast.Tuple) else [target]
-        for thing in self._items(self.value(clauses[0].iter)):
+        for thing in self._items(self.value(clauses[0].iter), target):
             things = as_items(self.program, thing) if parts != [target] else (thing,)
             if len(things) != len(parts) or not all(isinstance(x, ast.Name) for x in parts):
                 raise Unsupported
@@ -157,7 +204,7 @@ class StatementReader(ExpressionReader):
             self.nesting -= 1
 
     def _loop(self, loop: ast.For) -> Thing | None:
-        items, repeats = self._items(self.value(loop.iter)), self.repeats
+        items, repeats = self._items(self.value(loop.iter), loop.target), self.repeats
         self.repeats *= len(items)
         try:
             for item in items:
@@ -185,7 +232,7 @@ class StatementReader(ExpressionReader):
                 continue
             base = self._base(target)
             if isinstance(target, ast.Subscript) and base and is_array(base):
-                self._store(self.view(base, target.slice), as_array(program, thing))
+                self._store_at(base, self.items(target.slice), as_array(program, thing))
             else:
                 text = self._place(target, base)
                 variables.bind(text, variables.held(program, thing, _name_of(target)))
@@ -209,17 +256,19 @@ class StatementReader(ExpressionReader):
         if not isinstance(target, ast.Subscript) or base.largest.type not in ("list", "dict"):
             raise Unsupported
         self.program.premises.append(f"type({base.text}) is {base.largest.type}")
+        if base.largest.type == "list":
+            self.program.use_list("set")
         return self.item(target, base).text
 
     def _update(self, node: ast.AugAssign) -> None:
         target, program = node.target, self.program
-        base, is_in_array = self._base(target), False
+        base, items = self._base(target), None
         if isinstance(target, ast.Name):
             old = self.variables.of_name(program, target)
         elif isinstance(target, ast.Attribute) and base:
             old = self.attribute(target, base)
         elif isinstance(target, ast.Subscript) and base and is_array(base):
-            old, is_in_array = self.view(base, target.slice), True
+            old = self.view(base, items := self.items(target.slice))
         elif isinstance(target, ast.Subscript) and isinstance(base, Given):
             old = self.variables.of_place(program, self.item(target, base))
         else:
@@ -235,23 +284,37 @@ class StatementReader(ExpressionReader):
             new = calls.call(program, OPERATORS[type(node.op)], [old, change], {})
         current = as_array(program, old) if is_array(old) else None
         if current and current.rank:
-            if isinstance(node.op, ast.MatMult) or (current.mask and not is_in_array):
+            if isinstance(node.op, ast.MatMult) or (current.mask and items is None):
                 raise Unsupported
-            self._store_result(current, new)
-        elif current and is_in_array:
+            new = self._fitting(current, new)
+        if base and items is not None:
+            self._store_at(base, items, as_array(program, new))
+        elif current and current.rank:
             self._store(current, as_array(program, new))
         else:
             text = self._place(target, base)
             self.variables.bind(text, self.variables.held(program, new, _name_of(target)))
 
-    def _store_result(self, target: Array, result: Thing) -> None:
-        """Store as a ufunc does, which neither drops axes nor converts to a lesser kind."""
+    def _fitting(self, target: Array, result: Thing) -> Array:
+        """A ufunc neither drops axes nor converts to a lesser kind when it stores its result."""
         import numpy as np
 
         value = as_array(self.program, result)
         if value.rank > target.rank or not np.can_cast(value.dtype, target.dtype, "same_kind"):
             raise Unsupported
-        self._store(target, value)
+        return value
+
+    def _store_at(self, base: Thing, items: list[views.Item], value: Array) -> None:
+        array = as_array(self.program, base)
+        self.variables.check_change(array)
+        if array.mask:
+            raise Unsupported  # It is a copy, although its formula names the original.
+        if picks.is_pick(items):
+            picks.assign(self.program, array, items, value)
+        elif gathers.is_lookup(items):
+            gathers.scatter(self.program, array, items, "=", value)
+        else:
+            assembly.assign(self.program, self.view(array, items), value)
 
     def _store(self, target: Array, value: Array) -> None:
         self.variables.check_change(target)

@@ -18,6 +18,7 @@ class Buffer:
     dtype: str
     shape: Shape
     text: str = ""
+    is_fortran: bool = False
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,13 @@ def leaves(node: Node) -> Iterator[Leaf]:
         yield node
 
 
+def operations(node: Node) -> Iterator[Op]:
+    if isinstance(node, Op):
+        yield node
+        for operand in node.operands:
+            yield from operations(operand)
+
+
 def loads(node: Node) -> list[Load]:
     return [each for each in leaves(node) if isinstance(each, Load)]
 
@@ -97,6 +105,7 @@ class Step:
         starts: what a reduction's targets hold at first. It runs over the counters that they lack.
         is_numpy: whether it is one call of NumPy on whole arrays, made between two kernels.
         is_in_place: whether its value is a call that changes the target itself.
+        is_in_order: whether its result depends on the order of its iterations.
     """
 
     extents: Shape
@@ -105,6 +114,7 @@ class Step:
     starts: tuple[Node, ...] = ()
     is_numpy: bool = False
     is_in_place: bool = False
+    is_in_order: bool = False
 
     @functools.cached_property
     def writes(self) -> list[Load]:
@@ -112,8 +122,12 @@ class Step:
 
     @functools.cached_property
     def reads(self) -> list[Load]:
-        tested = [] if self.condition is None else loads(self.condition)
-        return tested + [each for _, value in self.stores for each in loads(value)]
+        return [each for formula in self.formulas for each in loads(formula)]
+
+    @property
+    def formulas(self) -> list[Node]:
+        tested = [] if self.condition is None else [self.condition]
+        return tested + [value for _, value in self.stores]
 
     @functools.cached_property
     def buffers(self) -> dict[Buffer, list[Load]]:

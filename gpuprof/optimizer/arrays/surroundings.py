@@ -79,7 +79,8 @@ class Surroundings:
         """Return the size of the largest array that any of some expressions gave."""
         expressions = (each for each in nodes if isinstance(each, ast.expr))
         seen = (value for each in expressions for value in self.evidence.values(each))
-        return max((each.size for each in seen if each.is_array), default=0)
+        parts = (part for each in seen for part in (each, *each.items))
+        return max((each.size for each in parts if each.is_array), default=0)
 
     def is_only_method(self, name: str) -> bool:
         return self._definitions[name] == 1 and name not in self._set_attributes

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from .. import names
 from ..values import Value
 from .given import Given, Thing, parsed
-from .indices import Unsupported
+from .indices import Index, Unsupported
 from .program import Array, Program
 from .steps import Buffer, loads
 from .surroundings import Surroundings
@@ -121,7 +121,10 @@ class Variables:
             return replace(thing, name=name, is_named=True) if is_vague else thing
         name, buffer = name or thing.name, thing.buffer
         is_new = bool(buffer and not buffer.text and buffer not in self.named and not thing.mask)
+        is_new = is_new and thing.is_fortran == getattr(buffer, "is_fortran", False)
         is_view = (thing.is_view or thing.is_borrowed) and thing.rank and not thing.mask
+        if thing.mask and isinstance(thing.element, Index):
+            return thing  # These are the mask's own positions, which nothing can change.
         if not is_new and not is_view:
             thing = program.stored(replace(thing, name=name))
             buffer, is_new = thing.buffer, True

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from . import elementwise
 from .indices import ONE, ZERO, Index, Unsupported, counter, counters
-from .program import Array, Program
+from .program import Array, Mask, Program
 
 
 class Position(NamedTuple):
@@ -24,16 +25,18 @@ class Rest:
     """The `...` in a subscript."""
 
 
-Item = Position | Slice | Rest | Array | None
+Item = Position | Slice | Rest | Array | list[int] | None
 
 
 def subscript(program: Program, array: Array, items: Sequence[Item]) -> Array:
-    if items and isinstance(items[0], Array):
-        return _masked(program, array, items[0], items[1:])
-    if array.mask and (not items or items[0] != Slice() or array.mask.rank > 1):
-        raise Unsupported
+    if any(isinstance(each, Array) for each in items):
+        return _masked(program, array, items)
+    if array.mask:
+        if not items or items[0] != Slice() or array.mask.first:
+            raise Unsupported
+        items = [*[Slice()] * array.mask.rank, *items[1:]]
     spare = array.rank - sum(isinstance(each, Position | Slice) for each in items)
-    if spare < 0 or not array.rank or any(isinstance(each, Array) for each in items):
+    if spare < 0 or not array.rank or any(isinstance(each, list) for each in items):
         raise Unsupported
     split = next((n for n, each in enumerate(items) if isinstance(each, Rest)), len(items))
     shape: list[Index] = []
@@ -64,16 +67,34 @@ def transposed(array: Array, axes: Sequence[int] | None = None) -> Array:
 
 
 def reshaped(program: Program, array: Array, extents: Sequence[Index]) -> Array:
-    """Return a reshape that only adds and removes axes of length 1."""
+    """Return a reshape that adds and removes axes of length 1, or cuts each axis into blocks."""
     long = [axis for axis, extent in enumerate(extents) if extent != ONE]
-    if array.mask or len(long) != len(array.long_axes) or not extents:
-        raise Unsupported
     shape, index = [ONE] * len(extents), [ZERO] * array.rank
-    for new, old in zip(long, array.long_axes, strict=True):
-        if extents[new] != Index(-1):
-            program.sizes.require_equal(extents[new], array.shape[old])
-        shape[new], index[old] = array.shape[old], counter(new)
+    if array.mask or not extents:
+        raise Unsupported
+    if len(long) == len(array.long_axes):
+        for new, old in zip(long, array.long_axes, strict=True):
+            if extents[new] != Index(-1):
+                program.sizes.require_equal(extents[new], array.shape[old])
+            shape[new], index[old] = array.shape[old], counter(new)
+    elif len(long) == 2 * len(array.long_axes):
+        for outer, inner, old in zip(long[::2], long[1::2], array.long_axes, strict=True):
+            if extents[inner].terms or (block := extents[inner].constant) < 1:
+                raise Unsupported
+            program.sizes.require_equal(extents[outer] * block, array.shape[old])
+            shape[outer], shape[inner] = extents[outer], extents[inner]
+            index[old] = counter(outer) * block + counter(inner)
+    else:
+        raise Unsupported
     return _viewed(array, shape, index)
+
+
+def whole_slices(array: Array, items: Sequence[Item]) -> list[Item]:
+    """Return the items of a subscript with slices in place of its `...`."""
+    used = (x.rank if isinstance(x, Array) and x.dtype == "bool" else x is not None for x in items)
+    rank = array.rank - (array.mask.rank - 1 if array.mask else 0)
+    spare = [Slice()] * (rank - sum(used) + 1)
+    return [x for each in items for x in (spare if isinstance(each, Rest) else [each])]
 
 
 def rolled(program: Program, array: Array, shifts: Sequence[Index], axes: Sequence[int]) -> Array:
@@ -89,11 +110,32 @@ def rolled(program: Program, array: Array, shifts: Sequence[Index], axes: Sequen
     return array.computed(array.at(index))
 
 
+def repeated(program: Program, array: Array, axis: int, times: Index, is_tiled: bool) -> Array:
+    """Return `tile` or `repeat` along one axis."""
+    shape, index, extent = list(array.shape), list(counters(array.rank)), array.shape[axis]
+    if array.mask or (extent != ONE and times.terms):
+        raise Unsupported
+    program.sizes.require_order(ONE, times)
+    if extent == ONE:
+        shape[axis], index[axis] = times, ZERO
+    elif times != ONE:
+        program.sizes.require_order(ONE, extent)
+        shape[axis] = extent * times.constant
+        index[axis] = counter(axis) % extent if is_tiled else counter(axis) // times.constant
+    return Array(tuple(shape), array.dtype, array.at(index), array.name)
+
+
 def differences(program: Program, array: Array, axis: int) -> Array:
-    array, before = program.settled(array), [Slice()] * axis_of(array, axis)
+    earlier, later = neighbours(program, program.settled(array), axis_of(array, axis))
+    return elementwise.apply(program, "subtract", later, earlier)
+
+
+def neighbours(program: Program, array: Array, axis: int) -> tuple[Array, Array]:
+    """Return the array without its last element along an axis, and without its first."""
+    before = [Slice()] * axis
     later = subscript(program, array, [*before, Slice(start=Position(ONE, False))])
     earlier = subscript(program, array, [*before, Slice(stop=Position(Index(-1), True))])
-    return elementwise.apply(program, "subtract", later, earlier)
+    return earlier, later
 
 
 def axis_of(array: Array, axis: int) -> int:
@@ -107,15 +149,22 @@ def _viewed(array: Array, shape: Sequence[Index], index: Sequence[Index]) -> Arr
     return replace(result, is_transposed=array.is_transposed and len(result.long_axes) > 1)
 
 
-def _masked(program: Program, array: Array, chosen: Array, rest: Sequence[Item]) -> Array:
-    mask = program.mask(chosen)
-    if array.mask or not all(isinstance(each, Slice) for each in rest[1:]):
+def _masked(program: Program, array: Array, items: Sequence[Item]) -> Array:
+    items = whole_slices(array, items)
+    place, chosen = next((n, x) for n, x in enumerate(items) if isinstance(x, Array))
+    before, rest = items[:place], items[place + 1 :]
+    # NumPy moves the selected axis to the front if a slice parts the mask from an integer.
+    is_parted = any(isinstance(x, Position) for x in rest[1:])
+    is_parted |= any(isinstance(x, Position) and type(y) is Slice for x, y in pairwise(before))
+    if array.mask or is_parted or None in before or any(isinstance(x, Array) for x in rest):
         raise Unsupported
-    array = subscript(program, array, [*[Slice()] * chosen.rank, *rest])
-    for mine, theirs in zip(array.shape, chosen.shape, strict=False):
+    first, mask = sum(isinstance(each, Slice) for each in before), program.mask(chosen)
+    array = subscript(program, array, [*before, *[Slice()] * chosen.rank, *rest])
+    for mine, theirs in zip(array.shape[first:], chosen.shape, strict=False):
         program.sizes.require_equal(mine, theirs)
     program.work += 1
-    return replace(array, mask=mask)
+    element = chosen.at(counters(first + chosen.rank)[first:])
+    return replace(array, mask=Mask(element, first + chosen.rank, mask.version, first))
 
 
 def _from_start(program: Program, position: Position, extent: Index) -> Index:
