@@ -16,6 +16,7 @@ from .sources import Source, blocks
 from .trials import Verdict
 
 _WORTH_A_WORD = 0.05  # of the run
+_BRIEF_S = 1e-5  # A statement as brief as this is hot only because of the loop around it.
 _ON_REQUEST: tuple[Why, ...] = "precision", "amplified"
 # Of several rewrites of the same lines, the first of these outcomes is the one to report.
 _MOST_USEFUL: tuple[Why, ...] = (
@@ -65,17 +66,21 @@ class Account:
         covered = set(names.walk(each for rewrite in proposals for each in rewrite.statements))
         covered |= set(names.walk(f for x in proposals for f in evidence.callees(x.statements)))
         self._left = [each for each in self._left if each.why != "no rule"]
-        for statement in evidence.hot_statements():
-            is_innermost = not any(blocks(statement)) or not any(
-                evidence.is_hot([each]) for block in blocks(statement) for each in block
-            )
-            in_callees_s = evidence.time_s(
-                [x for f in evidence.callees([statement]) for x in f.body]
-            )
-            is_own = in_callees_s < evidence.time_s([statement]) / 2
+
+        def is_covered(statement: ast.stmt) -> bool:
             # Only statements are compared, since every tree shares one node for `+` or `Load`.
-            inner = (each for each in ast.walk(statement) if isinstance(each, ast.stmt))
-            if is_innermost and is_own and covered.isdisjoint(inner):
+            return any(isinstance(x, ast.stmt) and x in covered for x in ast.walk(statement))
+
+        def is_large(statement: ast.stmt) -> bool:
+            least_s = max(_WORTH_A_WORD * evidence.whole_s, _BRIEF_S * evidence.runs(statement))
+            return evidence.time_s([statement]) >= least_s
+
+        for statement in filter(is_large, evidence.hot_statements()):
+            bodies = [*blocks(statement), *(each.body for each in evidence.callees([statement]))]
+            # A loop or a call answers for its parts if those are too small to be listed.
+            listed = [x for body in bodies for x in body if is_large(x) or is_covered(x)]
+            is_own = evidence.time_s(listed) < evidence.time_s([statement]) / 2
+            if is_own and not is_covered(statement):
                 source = evidence.source(statement)
                 self._left.append(self._entry(source, [statement], "no rule"))
 

@@ -137,13 +137,26 @@ def test_the_report_says_why_there_is_no_patch(stage, codes, options, why, words
 
 def test_hot_code_with_no_rule_is_listed_although_other_code_has_one(tmp_path):
     evidence = WatchedProgram(tmp_path, "x = 1\ny = x + 1\nz = x + 2\n").evidence
-    evidence.time_s = lambda statements: len(statements) * evidence.whole_s / 3
+    evidence.whole_s, evidence.time_s = 3, len
     (source,) = evidence.sources
     account = Account()
     account.begin_round(evidence)
     place = {"source": source, "statements": source.tree.body[1:2]}
     account.note_unmatched([Rewrite(rule="sum", reason="It is known.", code="y = 2", **place)])
     assert sorted(each.line for each in account.left_alone([])) == [1, 3]
+
+
+def test_a_loop_or_a_call_is_listed_for_parts_that_are_each_too_small(tmp_path):
+    steps = "".join(f"    x = x * {number} % 7\n" for number in range(1, 31))
+    main = f"def many(x):\n{steps}x = 1\nmany(x)\nfor _ in range(2):\n{steps}"
+    evidence = WatchedProgram(tmp_path, main).evidence
+    seconds = {ast.Assign: 1, ast.Expr: 30, ast.For: 30}
+    evidence.whole_s = 61
+    evidence.time_s = lambda statements: sum(seconds.get(type(x), 0) for x in statements)
+    account = Account()
+    account.begin_round(evidence)
+    account.note_unmatched([])
+    assert {each.source for each in account.left_alone([])} == {"many(x)", "for _ in range(2):"}
 
 
 @pytest.mark.slow
