@@ -26,6 +26,7 @@ class Observed:
     module: str = ""  # its `__name__`
     values: dict[int, list[Value]] = field(default_factory=dict)
     runs: dict[int, int] = field(default_factory=dict)
+    idle_collections_s: float = 0.0  # of the whole process
 
 
 class Evidence:
@@ -38,10 +39,12 @@ class Evidence:
         sources: the user's files that ran, the main one first.
         record: the profile. Without one, every statement that ran counts as hot.
         whole_s: the profiled run's time, without imports, compiling and the profiler.
+        idle_collections_s: the time of Python's garbage collections that freed nothing.
     """
 
     def __init__(self, files: Sequence[Observed], record: ProfileRecord | None) -> None:
         self.record = record
+        self.idle_collections_s = max((each.idle_collections_s for each in files), default=0.0)
         self.sources = [Source(each.path, each.content, each.module) for each in files]
         reserve_starred_names(self.sources)
         self._source_of = {node: each for each in self.sources for node in each.nodes}
@@ -138,7 +141,7 @@ class Evidence:
         source = self.source(statements[0])
         # A module that is imported may have readers that this run did not load.
         is_main = source is self.sources[0]
-        elsewhere = self._read_from_main if is_main else names.written(statements)
+        elsewhere = self.read_from_main if is_main else names.written(statements)
         return names.read_later(source, statements, elsewhere)
 
     @functools.cached_property
@@ -146,7 +149,8 @@ class Evidence:
         return ImportedNames(self.sources)
 
     @functools.cached_property
-    def _read_from_main(self) -> set[str]:
+    def read_from_main(self) -> set[str]:
+        """The main file's variables that other files may read."""
         main, found = self.sources[0], set[str]()
         for source in self.sources:
             for node in source.nodes:

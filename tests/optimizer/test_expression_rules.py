@@ -142,6 +142,11 @@ TAKEN = {
         ("np.diag(np.dot(a, b.T))", TWO),
         ("a @ b", "a=indices(9, 30, 30), b=indices(9, 30, 30)"),
         ("np.dot(a, b)", "a=normal(10, 9, 8), b=normal(8, 7)"),
+        ("-a @ v", "a=normal(40, 30), v=normal(30)"),
+        ("c * (a * b) / 3 @ v", f"{TWO}, v=normal(30, 1), c=0.5"),
+        ("np.dot(v, a * c)", "a=normal(40, 30), v=normal(40), c=2"),
+        ("a @ z", "a=normal(40, 30), z=waves(30)"),
+        ("a.dot(z.T)", "a=normal(40, 30), z=waves(4, 30)"),
         ("np.einsum('ij,jk,ik->i', a, c, b)", f"{TWO}, c=normal(30, 30)"),
     ],
     "partial sort": [
@@ -181,6 +186,22 @@ TAKEN = {
         ("np.isclose(x, y)", "x=1.000001, y=1"),
         ("y = deepcopy(x)\ny[0][0] = 7\nreturn x, y", "x=[[1, 2.0], [3, 'a']]"),
         ("deepcopy([x, 1])", "x=2.0"),
+    ],
+    "repeated draw": [
+        (
+            f"kept = []\nfor k in range(7):\n    {seed}\n    z = g.{draw}\n    {use}\n"
+            "    kept.append(g.random())\nreturn kept",
+            "n=600, c=2.0",
+        )
+        for seed, draw, use in [
+            ("g = np.random.default_rng(k // 5)", "normal(c, size=(n, 2))", "kept.append(z + k)"),
+            (
+                "g = np.random.RandomState(1)",
+                "randn(n + 1)",
+                "z *= 2\n    kept.append(z + g.randn())",
+            ),
+            ("g = np.random.default_rng(1)", "random(n)", "kept.append(doubled(z[1:]) + 1)"),
+        ]
     ],
     "small draw": [
         ("np.random.choice(n, p=p)", "n=4, p=np.array([0.1, 0.2, 0.3, 0.4])"),
@@ -226,7 +247,7 @@ SCIPY_HEADER = """
     import scipy.fft
     from scipy import ndimage, signal, sparse, stats
     from scipy.sparse.linalg import spsolve
-    from scipy.spatial.distance import euclidean
+    from scipy.spatial.distance import cdist, euclidean
     from scipy.special import logsumexp
     from scipy.stats import norm
 """
@@ -301,6 +322,22 @@ WITH_SCIPY = [
         for name in ("skew", "kurtosis", "sem", "zscore")
     ),
     ("statistic", ("euclidean(a, b)", SAMPLES)),
+    ("pairwise distances", ("cdist(a, b), cdist(a, a, 'sqeuclidean')", WIDE_PAIRS)),
+    ("convolution", ("signal.fftconvolve(x, k, mode='same')", IMAGE)),
+    *(
+        ("image filter", (f"ndimage.{call}", f"x=normal(50, 44), {more}"))
+        for call, more in [
+            ("gaussian_filter(x, s)", "s=1.5"),
+            ("gaussian_filter(x, sigma=s, mode='wrap')", "s=2"),
+            ("sobel(x, n, mode='nearest')", "n=0"),
+            ("laplace(x, mode='constant')", ""),
+            ("median_filter(x, n, mode='mirror')", "n=3"),
+            ("minimum_filter(x, size=n)", "n=5"),
+            ("map_coordinates(x, p, order=1, cval=c)", "p=30 * normal(2, 9, 9), c=2"),
+            ("map_coordinates(x, [p, 9 * p], order=1, mode='nearest')", "p=30 * normal(99)"),
+            ("rotate(x, a, reshape=False, order=1)", "a=45.0"),
+        ]
+    ),
     ("statistic", ("r, p = stats.pearsonr(a, b)\nreturn r, p", SAMPLES)),
     ("statistic", ("t, p = stats.ttest_ind(a, b[5:], equal_var=False)\nreturn t, p", SAMPLES)),
     ("statistic", ("stats.ttest_ind(a, b).pvalue", SAMPLES)),

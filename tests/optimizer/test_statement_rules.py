@@ -48,6 +48,17 @@ RULES = {
                 """,
                 f"{TWO}, c=0.5",
             ),
+            *(
+                case(f"for step in range(6):\n    k = np.exp(np.sin(b))\n    {use}\nreturn a", TWO)
+                for use in [
+                    "a = a + k[0] * np.sum(k.T)",
+                    "row = k.T[0]\n    row += step\n    a = a + k",
+                    "a = a + k\n    k.fill(step)",
+                    "a = a + np.add(k, 1, k)",
+                    "for row in k:\n        row[0] += 1\n    a = a + k",
+                    "held = [k]\n    held[0] += 1\n    a = a + k",
+                ]
+            ),
             case(
                 """
                 kept = []

@@ -93,7 +93,8 @@ class Cases:
     @staticmethod
     def _namespace(parts):
         namespace = {"__name__": "cases"}
-        exec("\n".join(parts), namespace)
+        # Numba can keep compiled code only for a function that has a file.
+        exec("\n".join(parts).replace("njit(cache=True)", "njit"), namespace)
         return namespace
 
 

@@ -12,22 +12,24 @@ from .helpers import Helper, Swap
 from .site import Site
 
 _GENERATORS = "random.", "random.RandomState.", "random.Generator."
-_MODULES = {"math": "math", "special": "scipy.special"}
-_PARAMETER = re.compile(r"(\w+)(?::(\w+))?(?:=(\S+))?")
+_MODULES = {"math": "math", "functools": "functools", "numba": "numba", "special": "scipy.special"}
+_PARAMETER = re.compile(r"(\w+)(?::([\w|]+))?(?:=(\S+))?")
 
 
 @dataclass(frozen=True)
 class Form:
     """How to write some ops, where `test` holds and the arguments are of certain kinds.
 
-    In `body` and `test`, `{x}` is the argument `x`, and `{op}` the last part of the op's name.
-    `{others}` passes on the arguments after the first, `{rng}` is the generator that draws, and
-    `{math}` and `{special}` are modules.
+    In `body` and `test`, `{x}` is the argument `x`, and `{op}` the last part of the op's name,
+    whose first word is `{word}`. `{others}` passes on the arguments after the first, and `{rng}` is
+    the generator that draws. Each of `_MODULES` and of the shared functions goes by its own name.
 
     Attributes:
         ops: names as `Call` has them, with spaces between. "rng.x" is a draw by any generator.
-        signature: such as "x:array axis=None * keepdims=False". A colon names one of `_KINDS`.
-        largest: the most elements in an argument for which the form is worth a trial.
+        signature: such as "x:array axis=None * keepdims=False". After a colon comes one of
+            `_KINDS`, or the values that an option may have, as in "mode:wrap|nearest".
+        smallest, largest: the sizes of the first argument for which the form is worth a trial.
+        shared: the functions that the body calls, each after those that it needs.
         for_methods: whether it is also cheaper than an array's method of that name.
     """
 
@@ -36,7 +38,9 @@ class Form:
     body: str
     test: str = ""
     name: str = "quick_{op}"
+    smallest: int = 0
     largest: float = 5000
+    shared: tuple[str, ...] = ()
     for_methods: bool = True
     is_exact: bool = True
 
@@ -101,19 +105,28 @@ def _swap(site: Site, node: ast.Call, form: Form, reason: str) -> Iterator[Swap]
     if not call or (site.spellings.is_method(node) and not form.for_methods):
         return
     helper, lines = Helper(site, node), []
-    texts = {"op": call.name.rpartition(".")[2]}
+    texts = {"op": (op := call.name.rpartition(".")[2]), "word": op.partition("_")[0]}
+    first = site.value(next(iter(call.arguments.values()), node))
+    if first and not form.smallest <= first.size <= form.largest:
+        return
     if call.name.startswith("random."):
         if call.name.count(".") > 1 and not site.spellings.is_method(node):
             return  # A bound method in a variable does not say which generator draws.
         texts["rng"] = generator(site, helper, node)
     for name, kind, default in parameters:
         if name not in call.arguments:
-            texts[name] = default
+            texts[name] = default.replace("'", '"')
             continue
         value = site.value(call[name])
         is_list = kind == "values" and bool(value and value.type == "list")
         kind = "list" if is_list else "array" if kind == "values" else kind
-        if kind and not (value and _KINDS[kind].fits(value) and value.size <= form.largest):
+        if kind and kind not in _KINDS:
+            if str(option := site.constant(call[name])) not in kind.split("|"):
+                return
+            helper.fixed(call[name], name)
+            texts[name] = repr(option).replace("'", '"')
+            continue
+        if kind and not (value and _KINDS[kind].fits(value)):
             return
         texts[name] = helper.take(call[name], name)
         helper.require(*([_KINDS[kind].guard.format(texts[name])] if kind else []))
@@ -121,7 +134,11 @@ def _swap(site: Site, node: ast.Call, form: Form, reason: str) -> Iterator[Swap]
             lines.append(f"array_ = NP.asarray({texts[name]})")
             texts[name] = "array_"
     texts["others"] = ", ".join(f"{x}={texts[x]}" for x in list(call.arguments)[1:])
-    texts |= {key: helper.module(x) for key, x in _MODULES.items() if f"{{{key}}}" in form.body}
+    code = "".join([form.body, *form.shared])
+    texts |= {key: helper.module(x) for key, x in _MODULES.items() if f"{{{key}}}" in code}
+    for definition in form.shared:
+        name = definition.partition("def ")[2].partition("(")[0]
+        texts[name] = helper.shared(name, definition.format(**texts))
     body, test = form.body.format(**texts).replace(", )", ")"), form.test.format(**texts)
     if lines and test:
         body = f"if {test}:\n{indent(body)}"

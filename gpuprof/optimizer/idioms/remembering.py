@@ -44,9 +44,9 @@ _PLAIN = "int", "float", "complex", "bool", "str", "NoneType", "tuple", "list", 
 
 
 def is_repeated(site: Site, node: ast.expr) -> bool:
-    """Whether an expression mostly gave a value that it had just given before."""
+    """Whether an expression often gave a value that it had just given before."""
     seen = site.evidence.values(node)
-    return bool(seen) and all(each.repeats >= 0.5 for each in seen)
+    return bool(seen) and all(each.repeats >= 0.4 for each in seen)
 
 
 class Inputs:

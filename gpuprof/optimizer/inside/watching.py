@@ -3,10 +3,12 @@
 import ast
 import builtins
 import copy
+import gc
 import itertools
 import os
 import re
 import sys
+import time
 import types
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -45,6 +47,8 @@ class Watching(Task):
         self._notes_left: list[int] = []
         self._counters: list[tuple[Observed, int | None, itertools.count[int]]] = []
         self._is_due: list[Callable[[], bool]] = []
+        self._collection_began = self._idle_collections_s = 0.0
+        gc.callbacks.append(self._time_collection)
         vars(builtins).update({_NOTE: self._note, _IS_DUE: self._is_due})
         # The first answer imports sysconfig's data, which must not happen from within an import.
         user_code.code_kind(str(folder), ())
@@ -74,7 +78,12 @@ class Watching(Task):
             if type(each) is types.ModuleType and type(path := vars(each).get("__file__")) is str
         }
         return [
-            replace(file, is_main=file.path == main, module=modules.get(file.path, ""))
+            replace(
+                file,
+                is_main=file.path == main,
+                module=modules.get(file.path, ""),
+                idle_collections_s=self._idle_collections_s,
+            )
             for file, _ in self._files.values()
         ]
 
@@ -89,6 +98,12 @@ class Watching(Task):
         # This runs before every statement, so it is built of C functions alone.
         self._is_due.append(map(_WATCHED_RUNS.__contains__, counter).__next__)
         return len(self._counters) - 1
+
+    def _time_collection(self, phase: str, counts: dict[str, int]) -> None:
+        if phase == "start":
+            self._collection_began = time.thread_time()
+        elif not counts["collected"]:
+            self._idle_collections_s += time.thread_time() - self._collection_began
 
     def _note(self, number: int, thing: _Thing) -> _Thing:
         if self._notes_left[number] > 0:

@@ -10,6 +10,7 @@ from ..idioms.helpers import has_builtins
 from ..idioms.proposals import is_in_added_code, purpose
 from ..idioms.purity import is_new
 from ..idioms.remembering import REASON, REMEMBERING, Inputs
+from ..idioms.sharing import Readers
 from ..idioms.site import LEAST_SIZE, Site
 from ..rewrites import Rewrite
 from ..sources import Source
@@ -104,8 +105,15 @@ def _statements(site: Site, run: list[ast.stmt], given: _Given) -> Iterator[Rewr
         listed = ", ".join(results)
         name = _name(site, f"make_{results[0]}", given)
         call, definition = Inputs(site, run).function(name, listed)
-        copy, imports = site.source.module("copy", run[0])
-        yield from _rewrite(site, run, f"{listed} = {copy}.deepcopy({call})", [definition], imports)
+        readers, scope = (
+            Readers(site.evidence, frozenset(names.walk(run))),
+            site.source.scope(run[0]),
+        )
+        imports: tuple[str, ...] = ()
+        if not all(readers.only_read_in(scope, each) for each in results):
+            copy, imports = site.source.module("copy", run[0])
+            call = f"{copy}.deepcopy({call})"
+        yield from _rewrite(site, run, f"{listed} = {call}", [definition], imports)
 
 
 def _expressions(site: Site, given: _Given) -> Iterator[Rewrite]:
@@ -116,7 +124,7 @@ def _expressions(site: Site, given: _Given) -> Iterator[Rewrite]:
     for node in (x for each in site.expressions for x in _repeated_parts(site, each)):
         name = _name(site, f"constant_{purpose(site) or 'part'}", given)
         call, definition = Inputs(site, [node]).function(name)
-        if not isinstance(site.source.parent(node), ast.BinOp):  # Others may change or keep it.
+        if not Readers(site.evidence).only_read(node):
             copy, imports = site.source.module("copy", node)
             call = f"{copy}.deepcopy({call})"
         replacing[node] = call

@@ -19,6 +19,7 @@ REASON = "The same sums of neighbours take less work this way."
 _SIGNATURES = {
     ("convolve", "correlate"): "a v mode?",
     ("scipy.signal.convolve", "scipy.signal.correlate"): "a v mode?",
+    ("scipy.signal.fftconvolve", "scipy.signal.oaconvolve"): "a v mode?",
     ("scipy.signal.convolve2d", "scipy.signal.correlate2d"): "a v mode? boundary?",
     ("scipy.ndimage.convolve", "scipy.ndimage.correlate"): "a v * mode? cval?",
 }
@@ -31,7 +32,7 @@ _IMAGE_MODES = {
     "wrap": "wrap",
 }
 _DTYPES = "complex128", "float64", "int64", "int32", "uint8", "bool"
-_LEAST_FOR_FFT, _MOST_FOR_VIEWS = 24, 100  # weights in the kernel
+_LEAST_FOR_FFT, _MOST_FOR_VIEWS, _MOST_FOR_ONE_PASS = 24, 100, 200  # weights in the kernel
 # A correlation takes the conjugates of complex weights, as `vdot` does of its first argument.
 _BY_FFT = '''\
 def correlated_by_{fft}(padded, weights):
@@ -58,6 +59,24 @@ def correlated_by_views(padded, weights):
     for index in zip(*weights.nonzero()):
         result += shifted[index] if weights[index] == 1 else weights[index] * shifted[index]
     return result'''
+_SHIFTED_SUMS = '''\
+@{numba}.njit(cache=True)
+def add_shifted(x, offsets, weights, out):
+    """Add weighted, shifted copies of a flat array, in parts that stay in the cache."""
+    for start in range(0, len(out), 512):
+        part = out[start : start + 512]
+        for offset, weight in zip(offsets, weights):
+            shifted = x[start + offset :]
+            for i in range(len(part)):
+                part[i] += weight * shifted[i]'''
+_IN_ONE_PASS = '''\
+def correlated_in_one_pass(padded, weights):
+    """Return the weighted sum of each window, as ndimage adds it up."""
+    result, places = NP.zeros(padded.shape, padded.dtype), weights.nonzero()
+    offsets = NP.ravel_multi_index(places, padded.shape)
+    out = result.ravel()[: result.size - offsets.max(initial=0)]
+    {add_shifted}(padded.ravel(), offsets, weights[places], out)
+    return result[tuple([slice(n - k + 1) for n, k in zip(padded.shape, weights.shape)])].copy()'''
 
 
 @dataclass(frozen=True)
@@ -76,6 +95,7 @@ def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
         return
     is_float = found.result.dtype == "float64"
     is_complex = found.result.dtype == "complex128"
+    is_exact = found.result.dtype == "int64" or "ndimage" in found.call.name
     if (is_float or is_complex) and kernel.size >= _LEAST_FOR_FFT:
         helper, body = _prepared(site, node, found)
         fft = "fft" if is_complex else "rfft"
@@ -89,10 +109,18 @@ def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
         moving = helper.shared("moving", MOVING)
         body += f"return weights_[0] * {moving}(NP.add, padded_, len(weights_))"
         yield from helper.swap("convolved", REASON, body)
+    if not is_complex and kernel.size <= _MOST_FOR_ONE_PASS:
+        helper, body = _prepared(site, node, found)
+        add_shifted = helper.shared(
+            "add_shifted", _SHIFTED_SUMS.format(numba=helper.module("numba"))
+        )
+        text = _IN_ONE_PASS.format(add_shifted=add_shifted)
+        body += f"return {helper.shared('correlated_in_one_pass', text)}(padded_, weights_)"
+        yield from helper.swap("convolved", REASON, body, is_exact)
     if not is_complex and kernel.ndim > 1 and kernel.size <= _MOST_FOR_VIEWS:
         helper, body = _prepared(site, node, found)
         body += f"return {helper.shared('correlated_by_views', _BY_VIEWS)}(padded_, weights_)"
-        yield from helper.swap("convolved", REASON, body)
+        yield from helper.swap("convolved", REASON, body, is_exact)
 
 
 def _read(site: Site, node: ast.expr) -> _Convolution | None:

@@ -1,8 +1,10 @@
 """Distances between all pairs of points, without the array of all their differences."""
 
 import ast
+import math
 from collections.abc import Iterator
 
+from .. import forms
 from ..helpers import Helper, Swap
 from ..reductions import LONGEST_IN_ORDER, Reduction, reduction, squared
 from ..site import FLOATS, LEAST_SIZE, Site
@@ -22,9 +24,22 @@ def squared_distances(a, b):
     i, j = NP.divmod(NP.flatnonzero(~(result > 1e-3 * a_squared)), len(b))
     result[i, j] = NP.square(a[i] - b[j]).sum(axis=1)
     return result'''
+_CDIST = forms.Form(
+    "scipy.spatial.distance.cdist",
+    "a:matrix b:matrix metric:euclidean|sqeuclidean='euclidean'",
+    "squares_ = {squared_distances}({a}, {b})\n"
+    'return squares_ if {metric} == "sqeuclidean" else NP.sqrt(squares_, out=squares_)',
+    "{a}.shape[1] == {b}.shape[1] and {a}.size and {b}.size\n"
+    "and abs({a}).max() < 1e100 > abs({b}).max()",
+    name="pairwise_distances",
+    largest=math.inf,
+    shared=(_BY_PRODUCT,),
+    is_exact=False,
+)
 
 
 def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
+    yield from forms.swaps(site, node, [_CDIST], REASON)
     found = reduction(site, node, ("sum", "mean", "norm"))
     if not found or found.value.dtype not in FLOATS or found.value.size < LEAST_SIZE:
         return

@@ -24,7 +24,7 @@ def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
     x = helper.array(node.value, "x")
     helper.require(f"{x}.flags.c_contiguous", f"{x}.size > 0")
     if seen.dtype != "bool":
-        if data.ndim > 1:
+        if data.ndim > 1 or seen.dtype == "int32":
             body = f"return {x}.take({helper.array(index, 'rows')}, axis=0)"
             yield from helper.swap("rows_of", REASON, body, is_exact=True)
         return

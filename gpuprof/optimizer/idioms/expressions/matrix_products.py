@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ..helpers import IF_FINITE, Helper, Swap
 from ..site import DOUBLES, INEXACT, LEAST_SIZE, Site
+from ..spelling import Call
 
 RULE = "matrix product"
 REASON = "This gives the same product with less work."
@@ -22,6 +23,8 @@ def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
     if not a or not b or max(a.size, b.size) < LEAST_SIZE:
         return
     yield from _chain(site, node)
+    if (result := site.value(node)) and result.size <= max(a.size, b.size) / 2:
+        yield from _scaled(site, node, call, "a" if a.size >= b.size else "b")
     helper = Helper(site, node)
     x, y = helper.array(call["a"]), helper.array(call["b"])
     if a.ndim == b.ndim == 2 and a.dtype == b.dtype == "int64":
@@ -32,6 +35,14 @@ def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
             '    return (a_ @ b_).astype("int64")'
         )
         yield from helper.swap("integer_product", REASON, body, is_exact=True)
+    elif (a.dtype, b.dtype) == ("float64", "complex128") and a.ndim == 2 >= b.ndim:
+        helper.require(f"{y}.size > 0")
+        body = (
+            "# The real and imaginary parts become columns, so that the matrix can stay real.\n"
+            f"parts_ = NP.ascontiguousarray({y}).reshape(len({y}), -1).view(float)\n"
+            f"result_ = ({x} @ parts_).view(complex).reshape(len({x}), *{y}.shape[1:]){IF_FINITE}"
+        )
+        yield from helper.swap("real_times_complex", REASON, body)
     elif a.ndim > 2 >= b.ndim and a.dtype == b.dtype in INEXACT:
         helper.require(f"{x}.size > 0")
         body = (
@@ -39,6 +50,31 @@ def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
             f"return rows_.reshape({x}.shape[:-1] + {y}.shape[1:])"
         )
         yield from helper.swap("stacked_product", REASON, body)
+
+
+def _scaled(site: Site, node: ast.expr, call: Call, larger: str) -> Iterator[Swap]:
+    """Scale the result and not the matrix. Python reads `-c * A @ v` as `(-c * A) @ v`."""
+    other = call["b" if larger == "a" else "a"]
+    helper, matrix, scalings = Helper(site, node), call[larger], list[str]()
+    while True:
+        if found := site.read(matrix, "negative", "x"):
+            scalings.append("* -1")
+        elif (found := site.read(matrix, ("multiply", "divide"), "x c")) and site.is_number(
+            found["c"]
+        ):
+            scalings.append(
+                f"{'/' if found.name == 'divide' else '*'} {helper.number(found['c'], 'c')}"
+            )
+        elif (found := site.read(matrix, "multiply", "c x")) and site.is_number(found["c"]):
+            scalings.append(f"* {helper.number(found['c'], 'c')}")
+        else:
+            break
+        matrix = found["x"]
+    if scalings and site.array(matrix, DOUBLES) and site.array(other, DOUBLES):
+        a, b = (helper.array(x) for x in (matrix, other)[:: 1 if larger == "a" else -1])
+        product = f"{a} @ {b}" if call.name == "matmul" else f"NP.dot({a}, {b})"
+        body = f"result_ = {product} {' '.join(scalings[::-1])}{IF_FINITE}"
+        yield from helper.swap("scaled_product", REASON, body, is_exact=set(scalings) == {"* -1"})
 
 
 def _einsum(site: Site, node: ast.expr) -> Iterator[Swap]:

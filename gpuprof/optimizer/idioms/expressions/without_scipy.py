@@ -17,7 +17,7 @@ _IS_SQUARE = "{a}.shape == {a}.T.shape and {a}.size and NP.isfinite({a}).all()"
 
 
 def _form(ops: str, signature: str, body: str, test: str = "") -> Form:
-    return Form(ops, signature, body, test, "{op}_by_numpy", math.inf, is_exact=False)
+    return Form(ops, signature, body, test, "{op}_by_numpy", largest=math.inf, is_exact=False)
 
 
 def _in(packages: str, *functions: str) -> str:
@@ -45,13 +45,13 @@ _FORMS = (
     ),
     _form(
         _in("fft fftpack", "dct"),
-        "x:doubles type:int=2 * axis:int=-1 norm",
+        "x:doubles type:2=2 * axis:int=-1 norm:ortho",
         "n_ = {x}.shape[{axis}]\n"
         "waves_ = NP.cos(NP.pi / n_ * NP.outer(NP.arange(n_) + 0.5, NP.arange(n_)))\n"
         "waves_[:, 0] = 0.5**0.5\n"
         "result_ = {x}.swapaxes({axis}, -1) @ (waves_ * (2 / n_) ** 0.5)\n"
         "return result_.swapaxes({axis}, -1).copy()",
-        '({type}, {norm}) == (2, "ortho") and -{x}.ndim <= {axis} < {x}.ndim\n'
+        "-{x}.ndim <= {axis} < {x}.ndim\n"
         "and 0 < {x}.shape[{axis}] <= 64 and NP.isfinite({x}).all()",
     ),
     _form(_in("linalg", "det"), "a:matrix", "return NP.linalg.det({a})", _IS_SQUARE),
