@@ -126,6 +126,30 @@ def test_the_exact_variant_adds_rows_of_any_length_in_numpys_order(tmp_path):
     assert compiled_kernels(exact)
 
 
+ORBITS = """
+    import numpy as np
+
+    def orbit(z, c, radius):
+        z = z**2 + c * z
+        return z, np.abs(z), np.abs(c) <= radius, np.abs(c) > 5
+
+    if __name__ == "__main__":
+        orbit(np.ones(20, complex), np.ones(20, complex), 2.0)
+    """
+
+
+@pytest.mark.slow
+def test_the_exact_variant_rounds_complex_numbers_as_numpy_does(tmp_path):
+    versions = Versions(tmp_path, ORBITS)
+    exact = versions.patched(versions.proposals[-1:])
+    sides = [*np.arange(-50, 51) / 10, np.inf, np.nan, 1e200, 1e-200]
+    c = np.array([complex(*each) for each in itertools.product(sides, repeat=2)])
+    z = np.exp(1j * np.arange(len(c)))
+    for radius in 2.0, 1.3, 0.0, -1.0, np.inf:
+        assert_same(*(outcome(each.orbit, [z, c, radius]) for each in (versions.old, exact)), 0)
+    assert compiled_kernels(exact)
+
+
 def test_a_quotient_that_is_rounded_down_is_no_product_with_a_reciprocal(tmp_path):
     main = "import numpy as np\na = np.arange(99.0)\nb = np.floor(a / 49) * 2\nprint(b)\n"
     [proposal] = WatchedProgram(tmp_path, main).proposals(array_kernels)

@@ -3,7 +3,6 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from . import assembly, creation, elementwise, formulas, gathers, products, rearranging, reductions
 from .elementwise import apply, number
@@ -11,14 +10,12 @@ from .given import (
     GIVEN_FALSE,
     GIVEN_NONE,
     GIVEN_ZERO,
-    Given,
     Thing,
     as_array,
     as_axes,
     as_constant,
     as_index,
     is_array,
-    is_steady,
 )
 from .indices import Unsupported
 from .program import Array, Program
@@ -30,7 +27,6 @@ _FOLDS = {
     "logical_or": "any",
     "logical_and": "all",
 }
-_PLAIN_POWERS = {each / 2 for each in range(-32, 33)} - {0}
 
 
 def call(program: Program, name: str, args: Sequence[Thing], named: Mapping[str, Thing]) -> Thing:
@@ -53,17 +49,6 @@ def _ufunc(name: str, program: Program, /, *operands: Thing) -> Array:
     if len(operands) != getattr(np, name).nin:
         raise Unsupported
     return apply(program, name, *(as_array(program, each) for each in operands))
-
-
-def _power(program: Program, base: Thing, exponent: Thing, /) -> Array:
-    power = as_array(program, exponent)
-    if (
-        isinstance(exponent, Given)
-        and is_steady(exponent)
-        and exponent.largest.low in _PLAIN_POWERS
-    ):
-        power = replace(number(as_constant(program, exponent)), dtype=power.dtype)
-    return elementwise.power(program, as_array(program, base), power)
 
 
 def _outer(name: str, program: Program, left: Thing, right: Thing, /) -> Array:
@@ -196,7 +181,7 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     "nan_to_num": _on_arrays(formulas.nan_to_num, 1),
     "nonzero": lambda program, a: _where(program, a),
     "outer": _partial(_outer, "multiply"),
-    "power": _power,
+    "power": formulas.power,
     "real": _on_arrays(lambda _, array: elementwise.part(array, "real"), 1),
     "scipy.special.expit": formulas.expit,
     "select": formulas.select,

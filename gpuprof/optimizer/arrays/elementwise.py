@@ -10,6 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
+from . import probes
 from .indices import ONE, ZERO, Index, Shape, Unsupported, counter
 from .program import DTYPES, INTEGERS, PYTHON_NUMBERS, Array, Program
 from .steps import DEAR, Node, Number, Op, Parameter, cost, loads
@@ -68,9 +69,9 @@ _COSTS = dict.fromkeys([*SIMD_FUNCTIONS, "hypot", "fmod", "remainder", "floor_di
 _COSTS |= {"divide": 8, "sqrt": 10}
 UFUNCS = {*_TEMPLATES, *_ON_COMPLEX, *_ON_ANY_REAL, *_ON_FLOATS, *SIMD_FUNCTIONS, *_LOGICAL}
 UFUNCS |= {"logical_not"}
+_HYPOT = "{hypotenuse}({0}, {1})"
 _WIDE = "bool", "int64", "float64", "complex128"
 _WORTH_HOISTING = 5
-_HIGHEST_POWER = 16
 
 
 def number(value: complex, text: str = "") -> Array:
@@ -202,19 +203,34 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
             if not array.mask:
                 return program.in_place(_SERIES_IN_PLACE[name, dtype], array)
     is_for_numpy = is_for_numpy and program.variant.functions == "NumPy"
-    if is_for_numpy and not _uses_c_library(name, dtype) and not any(x.mask for x in arrays):
+    if is_for_numpy and not probes.uses_c_library(name, dtype) and not any(x.mask for x in arrays):
         result, _ = broadcast(trial := program.copy(), arrays)
         if result.rank:
             program.sizes = trial.sizes
             result = replace(result, dtype=dtype, name=f"{name}_{arrays[0].name}")
             operands = [_as_numpy_operand(program, each, dtype) for each in arrays]
             return program.by_numpy(call, operands, result)
-    if not program.variant.is_exact and dtype.startswith("float"):
-        if name == "hypot":
-            template = _narrowed("{hypotenuse}({0}, {1})", dtype)
-        elif name == "absolute" and dtypes[0].startswith("complex"):
-            array = program.settled(arrays[0])
-            return apply(program, "hypot", part(array, "real"), part(array, "imag"))
+    if name == "absolute" and dtypes[0].startswith("complex"):
+        array = program.settled(arrays[0])
+        legs = part(array, "real").element, part(array, "imag").element
+        program.work += bool(array.rank)
+        return array.computed(Op(_narrowed(_HYPOT, dtype), legs, DEAR), dtype)
+    if name == "hypot" and not program.variant.is_exact:
+        template = _narrowed(_HYPOT, dtype)
+    if name in ("less", "less_equal", "greater", "greater_equal") and _is_radius(program, *arrays):
+        sides = *getattr(arrays[0].element, "operands", ()), cast(program, arrays[1], "float64")
+        rough = Op("{rough_hypotenuse}({0}, {1}, {2})", sides, DEAR)
+        return apply(program, name, arrays[0].computed(rough), arrays[1])
+    is_complex = all(each.dtype == "complex128" for each in arrays) and any(x.rank for x in arrays)
+    if (
+        name in ("multiply", "square")
+        and is_complex
+        and program.variant.is_exact
+        and probes.fuses_products()
+    ):
+        if name == "square":
+            return apply(program, "multiply", *[program.settled(arrays[0])] * 2)
+        template = "{complex_product}({0}, {1})"
     result, operands = broadcast(program, arrays)
     is_widened = name in _ARITHMETIC and dtype in ("float64", "complex128")
     nodes = []
@@ -227,22 +243,19 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
         program.divides = True
         if program.variant.has_reciprocals:
             return result.computed(Op("{0} * (1 / {1})", tuple(nodes)), dtype)
-    is_dear = name in ("absolute", "divide") and dtypes[0].startswith("complex")
+    is_dear = name == "divide" and dtypes[0].startswith("complex")
     element = Op(template, tuple(nodes), DEAR if is_dear else _COSTS.get(name, 1))
     return result.computed(wrapped(element, dtype), dtype)
 
 
-@functools.cache
-def _uses_c_library(name: str, dtype: str) -> bool:
-    """Whether NumPy, on this processor, gives the bits that a kernel would."""
-    import numpy as np
-
-    function = getattr(math, name.replace("arc", "a").replace("power", "pow"), None)
-    if dtype != "float64" or not function:
+def _is_radius(program: Program, distance: Array, radius: Array) -> bool:
+    """Whether a comparison is like `abs(z) > 2`, which needs no root."""
+    if getattr(distance.element, "template", "") != _HYPOT:
         return False
-    operands = np.random.default_rng(0).random((getattr(np, name).nin, 2000))
-    operands += name == "arccosh"
-    return bool(getattr(np, name)(*operands).tolist() == list(map(function, *operands.tolist())))
+    if isinstance(radius.element, Parameter) and radius.dtype in ("int", "float", "float64"):
+        program.conditions.append(f"1e-100 < {radius.element.text} < 1e100")
+        return True
+    return isinstance(radius.element, Number) and 1e-100 < radius.element.value.real < 1e100
 
 
 def _is_scaling(array: Array, divisor: Array) -> bool:
@@ -260,44 +273,6 @@ def _narrowed(template: str, dtype: str) -> str:
 def wrapped(node: Node, dtype: str) -> Node:
     is_narrow = dtype in INTEGERS and dtype != "int64"
     return Op(f"{{np}}.{dtype}({{0}})", (node,), 0) if is_narrow else node
-
-
-def power(program: Program, base: Array, exponent: Array) -> Array:
-    dtype = loop_dtypes("power", [base, exponent])[-1]
-    literal = exponent.element
-    if base.dtype == "bool":
-        raise Unsupported
-    if not isinstance(literal, Number) or isinstance(literal.value, complex):
-        return apply(program, "power", base, exponent)
-    value, times = literal.value, int(abs(literal.value))
-    converted = base if base.dtype == dtype else base.computed(cast(program, base, dtype), dtype)
-    if value == 2:
-        return apply(program, "square", converted)
-    if value == 0.5 and dtype.startswith("float"):
-        return apply(program, "sqrt", converted)
-    is_exact = dtype in INTEGERS or value == -1
-    is_small = 0 < abs(value) <= _HIGHEST_POWER and (2 * value) % 1 == 0
-    if (
-        not is_small
-        or (program.variant.is_exact and not is_exact)
-        or (dtype in INTEGERS and value < 0)
-    ):
-        return apply(program, "power", base, exponent)
-    if dtype.startswith("complex"):
-        if value != times:
-            raise Unsupported
-        product = factor = program.settled(converted)
-        for _ in range(times - 1):
-            product = apply(program, "multiply", product, factor)
-        return product.computed(product.element)
-    program.work += 2 * bool(base.rank)  # NumPy calls `pow` for each element.
-    factor = converted if abs(value) == times else program.settled(converted)
-    node = factor.element if times == 1 else Op(f"{{0}} ** {times}", (factor.element,), 2)
-    result = factor.computed(wrapped(node, dtype))
-    if abs(value) != times:
-        root = apply(program, "sqrt", factor)
-        result = apply(program, "multiply", result, root) if times else root
-    return result if value > 0 else apply(program, "divide", number(1), result)
 
 
 def where(program: Program, test: Array, chosen: Array, other: Array) -> Array:

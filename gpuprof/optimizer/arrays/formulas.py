@@ -1,13 +1,65 @@
-"""Elementwise functions that are no ufuncs, with NumPy's signatures, in terms of those that are."""
+"""Powers, and the elementwise functions that are no ufuncs, in terms of simpler operations."""
 
 from dataclasses import replace
 
 from . import creation, elementwise
-from .elementwise import apply, number
-from .given import GIVEN_NONE, GIVEN_ZERO, Given, Thing, as_array, as_items
+from .elementwise import apply, cast, loop_dtypes, number, wrapped
+from .given import GIVEN_NONE, GIVEN_ZERO, Given, Thing, as_array, as_constant, as_items, is_steady
 from .indices import Index, Unsupported
-from .program import Array, Program
-from .steps import DEAR, Load, Op
+from .program import INTEGERS, Array, Program
+from .steps import DEAR, Load, Number, Op
+
+_HIGHEST_POWER = 16
+_PLAIN_POWERS = {each / 2 for each in range(-2 * _HIGHEST_POWER, 2 * _HIGHEST_POWER + 1)} - {0}
+
+
+def power(program: Program, base: Thing, exponent: Thing, /) -> Array:
+    degree = as_array(program, exponent)
+    if (
+        isinstance(exponent, Given)
+        and is_steady(exponent)
+        and exponent.largest.low in _PLAIN_POWERS
+    ):
+        degree = replace(number(as_constant(program, exponent)), dtype=degree.dtype)
+    return _raised(program, as_array(program, base), degree)
+
+
+def _raised(program: Program, base: Array, exponent: Array) -> Array:
+    dtype = loop_dtypes("power", [base, exponent])[-1]
+    literal = exponent.element
+    if base.dtype == "bool":
+        raise Unsupported
+    if not isinstance(literal, Number) or isinstance(literal.value, complex):
+        return apply(program, "power", base, exponent)
+    value, times = literal.value, int(abs(literal.value))
+    converted = base if base.dtype == dtype else base.computed(cast(program, base, dtype), dtype)
+    if value == 2:
+        return apply(program, "square", converted)
+    if value == 0.5 and dtype.startswith("float"):
+        return apply(program, "sqrt", converted)
+    is_exact = dtype in INTEGERS or value == -1
+    is_small = 0 < abs(value) <= _HIGHEST_POWER and (2 * value) % 1 == 0
+    if (
+        not is_small
+        or (program.variant.is_exact and not is_exact)
+        or (dtype in INTEGERS and value < 0)
+    ):
+        return apply(program, "power", base, exponent)
+    if dtype.startswith("complex"):
+        if value != times:
+            raise Unsupported
+        product = factor = program.settled(converted)
+        for _ in range(times - 1):
+            product = apply(program, "multiply", product, factor)
+        return product.computed(product.element)
+    program.work += 2 * bool(base.rank)  # NumPy calls `pow` for each element.
+    factor = converted if abs(value) == times else program.settled(converted)
+    node = factor.element if times == 1 else Op(f"{{0}} ** {times}", (factor.element,), 2)
+    result = factor.computed(wrapped(node, dtype))
+    if abs(value) != times:
+        root = apply(program, "sqrt", factor)
+        result = apply(program, "multiply", result, root) if times else root
+    return result if value > 0 else apply(program, "divide", number(1), result)
 
 
 def select(

@@ -72,6 +72,15 @@ class _FunctionWriter:
         made = [x for x in mentioned if isinstance(x, Buffer) and x not in given and x.shape]
         sizes = _sizes([*(x for each in made for x in each.shape), *_indices(steps)])
         arguments, rows = self._with_sizes(given, sizes)
+        # LLVM needs to know the stride of a short axis, or it loads the elements one at a time.
+        lengths = [
+            f"{self._spelling.of(array)}.shape[{axis}] == {extent.constant}"
+            for array in given
+            if isinstance(array, Buffer) and len(array.shape) > 1
+            for axis, extent in enumerate(array.shape)
+            if not extent.terms and (axis or array.is_fortran)
+        ]
+        rows += layout.lines("assert ", " and ".join(lengths), 1) if lengths else []
         for buffer in made:
             is_turned = buffer.is_fortran and len(buffer.shape) > 1
             extents = ", ".join(map(self._spelling.text, buffer.shape[:: -1 if is_turned else 1]))

@@ -34,31 +34,39 @@ def as_ordered(x):
 def from_ordered(bits):
     """Return the float for which `{as_ordered}` gives an integer."""
     return {np}.int64(bits ^ (bits >> 63 & 2**63 - 1)).view({np}.float64)''',
+    "sum_in_lanes": '''\
+@{numba}.njit(cache=True)
+def sum_in_lanes(x):
+    """Add up to 128 numbers in NumPy's order: in eight running sums, and then the rest."""
+    a = b = c = d = e = f = g = h = x.dtype.type(0)
+    for block in range(len(x) // 8):
+        i = {np}.uint32(8 * block)
+        a, b, c, d = a + x[i], b + x[i + 1], c + x[i + 2], d + x[i + 3]
+        e, f, g, h = e + x[i + 4], f + x[i + 5], g + x[i + 6], h + x[i + 7]
+    total = ((a + b) + (c + d)) + ((e + f) + (g + h))
+    for i in range(len(x) // 8 * 8, len(x)):
+        total += x[i]
+    return total''',
     "pairwise_sum": '''\
 @{numba}.njit(cache=True)
 def pairwise_sum(x):
-    """Add a vector's numbers in NumPy's order: by halves, and 128 or fewer in eight lanes."""
-    waiting, sums = {np}.empty(64, {np}.int64), {np}.empty(64, x.dtype)
+    """Add a vector's numbers in NumPy's order, which halves it until the parts are short."""
+    if len(x) <= 128:
+        return {sum_in_lanes}(x)
+    right_lengths, left_sums = {np}.empty(64, {np}.int64), {np}.empty(64, x.dtype)
     start, length, depth = 0, len(x), 0
     while True:
         while length > 128:
-            waiting[depth] = length - length // 16 * 8
+            right_lengths[depth] = length - length // 16 * 8
             length, depth = length // 16 * 8, depth + 1
-        part, rest = x[start : start + length], length // 8 * 8
-        a = b = c = d = e = f = g = h = x.dtype.type(0)
-        for i in range(0, rest, 8):
-            a, b, c, d = a + part[i], b + part[i + 1], c + part[i + 2], d + part[i + 3]
-            e, f, g, h = e + part[i + 4], f + part[i + 5], g + part[i + 6], h + part[i + 7]
-        total = ((a + b) + (c + d)) + ((e + f) + (g + h))
-        for i in range(rest, length):
-            total += part[i]
-        while depth and not waiting[depth - 1]:
+        total = {sum_in_lanes}(x[start : start + length])
+        while depth and not right_lengths[depth - 1]:
             depth -= 1
-            total = sums[depth] + total
+            total = left_sums[depth] + total
         if not depth:
             return total
-        start, length = start + length, waiting[depth - 1]
-        waiting[depth - 1], sums[depth - 1] = 0, total''',
+        start, length = start + length, right_lengths[depth - 1]
+        right_lengths[depth - 1], left_sums[depth - 1] = 0, total''',
     "interpolated": '''\
 @{numba}.njit(cache=True, forceinline=True, error_model="numpy")
 def interpolated(x, xp, fp, left, right):
@@ -75,12 +83,31 @@ def interpolated(x, xp, fp, left, right):
     if y == y or x == xp[low]:
         return y
     return fp[low] if fp[low] == fp[low + 1] else slope * (x - xp[low + 1]) + fp[low + 1]''',
-    "hypotenuse": '''\
+    "multiply_add": '''\
+{inlined}
+def multiply_add(x, y, z):
+    """Return x * y + z with one rounding, if the processor can."""
+    return x * y + z''',
+    "complex_product": '''\
 @{numba}.njit(cache=True)
+def complex_product(x, y):
+    """Multiply complex numbers with the roundings of NumPy's SIMD code."""
+    real = {multiply_add}(x.real, y.real, -(x.imag * y.imag))
+    return complex(real, {multiply_add}(x.real, y.imag, x.imag * y.real))''',
+    "hypotenuse": '''\
+{inlined}
 def hypotenuse(x, y):
-    """Call the slow hypot only where the squares could overflow or vanish."""
-    square = {np}.float64(x) ** 2 + {np}.float64(y) ** 2
-    return {np}.sqrt(square) if 1e-290 < square < 1e290 else {np}.hypot(x, y)''',
+    """Return hypot as NumPy's SIMD code for `abs` of a complex number does."""
+    large, small = {np}.maximum(abs(x), abs(y)), {np}.minimum(abs(x), abs(y))
+    ratio = small / large if large else 0.0
+    return {np}.inf if {np}.isinf(x) | {np}.isinf(y) else large * {np}.sqrt(ratio * ratio + 1)''',
+    "rough_hypotenuse": '''\
+@{numba}.njit(cache=True)
+def rough_hypotenuse(x, y, limit):
+    """Return a number that compares with a limit as hypot does, mostly without taking the root."""
+    if x * x + y * y < 0.99 * limit * limit:
+        return 0.0
+    return {np}.inf if x * x + y * y > 1.01 * limit * limit else {hypotenuse}(x, y)''',
     "power_of_two": '''\
 {inlined}
 def power_of_two(k):

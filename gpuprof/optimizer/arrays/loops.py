@@ -7,12 +7,12 @@ from . import layout
 from .indices import ZERO, Counter, Index, Size, Sizes, Symbol, Wrapped, counter, index_of
 from .nests import Block, Loop, steps_of
 from .spelling import Spelling
-from .steps import Load, Node, Op, Step, leaves, loads
+from .steps import DEAR, Load, Node, Op, Step, cost, leaves, loads
 
 _UPDATES = {f"{{0}} {sign} {{1}}": f" {sign}= " for sign in "+-*/|&"}
 _SCATTERS = {f"{{0}} {sign} {{1}}": f" {sign} " for sign in ("=", "+=", "-=")}
 _MOST_EDGES = 6
-_MOST_REPEATED = 8  # steps, that are written once more for the edges
+_MOST_REPEATED = 14  # steps, that are written once more for the edges
 _NEIGHBOURS = {-1: "before", 1: "after"}
 
 
@@ -33,8 +33,11 @@ class LoopWriter:
         for each in block:
             if isinstance(each, Loop):
                 rows, tested = rows + self._loop(each, depth), None
-            elif each.condition is None:
-                rows, tested = rows + self.assignments(each, depth + 1), None
+            elif each.condition is None or _is_blended(each, depth):
+                rows, tested = (
+                    rows + self.assignments(each, depth + 1, each.condition is not None),
+                    None,
+                )
             else:
                 if each.condition != tested:
                     rows += layout.lines("if ", self._spelling.text(each.condition), depth + 1, ":")
@@ -44,10 +47,12 @@ class LoopWriter:
                 tested = None if is_changed else each.condition
         return rows
 
-    def assignments(self, step: Step, level: int) -> list[str]:
+    def assignments(self, step: Step, level: int, blends: bool = False) -> list[str]:
         rows = []
         for target, value in step.stores:
             place: Node = target
+            if blends:
+                value = Op("{0} if {1} else {2}", (value, step.formulas[0], target))
             sign = "" if step.is_in_place else " = "
             if isinstance(value, Op) and value.template in _SCATTERS:
                 sign, (place, value) = _SCATTERS[value.template], value.operands
@@ -86,23 +91,21 @@ class LoopWriter:
         return self._for(self._range(start, start + loop.extent), body, depth)
 
     def _in_pieces(self, loop: Loop, shifts: Mapping[Wrapped, Index], depth: int) -> list[str]:
-        name, moved = self._spelling.of(Counter(depth)), dict[Symbol, Index]()
-        start, stop = (self._variable(each, each) for each in ("start", "stop"))
-        rows = [self._assignment(stop, loop.extent)]
+        start, length = (self._variable(each, each) for each in ("start", "piece"))
+        moved: dict[Symbol, Index] = {Counter(depth): start + counter(depth)}
+        rows = [self._assignment(length, loop.extent - start)]
         for wrapped, shift in shifts.items():
-            offset = self._variable(("offset", wrapped), f"{name}_offset")
-            limit = Op("{np}.minimum({0}, {1})", (stop, wrapped.extent - offset))
-            rows.append(self._assignment(offset, (start + shift) % wrapped.extent - start))
-            rows.append(self._assignment(stop, limit))
-            moved[wrapped] = counter(depth) + offset
-        # LLVM must see that the counter is not negative.
-        positions = Op("range({np}.maximum({0}, 0), {1})", (start, stop))
-        rows += self._for(self._spelling.text(positions), _changed(loop.body, moved), depth)
+            first = self._variable(("first", wrapped), f"start_{_word(shift)}")
+            limit = Op("{np}.minimum({0}, {1})", (length, wrapped.extent - first))
+            rows.append(self._assignment(first, (start + shift) % wrapped.extent))
+            rows.append(self._assignment(length, limit))
+            moved[wrapped] = first + counter(depth)
+        rows += self._for(self._range(ZERO, length), _changed(loop.body, moved), depth)
         return [
             "# The row is taken in pieces, within which no index wraps around.",
             self._assignment(start, ZERO),
             f"while {layout.tidy(self._spelling.text(Op('{0} < {1}', (start, loop.extent))))}:",
-            *(LEVEL + row for row in [*rows, self._assignment(start, stop)]),
+            *(LEVEL + row for row in [*rows, self._assignment(start, start + length)]),
         ]
 
     def _variable(self, key: object, wish: str) -> Index:
@@ -115,8 +118,7 @@ class LoopWriter:
         name, rows = self._spelling.of(Counter(depth)), []
         named: dict[Symbol, Index] = {}
         for wrapped in _wraps([step for step, _ in steps_of(body)], depth):
-            shift = wrapped.position - counter(depth)
-            word = "rolled" if shift.terms else _NEIGHBOURS.get(shift.constant, "rolled")
+            word = _word(wrapped.position - counter(depth))
             named[wrapped] = own = self._variable(wrapped, f"{name}_{word}")
             rows.append(self._assignment(own, index_of(wrapped)))
         rows += self.block(_changed(body, named), depth + 1)
@@ -128,6 +130,18 @@ class LoopWriter:
     def _range(self, start: Index, stop: Index) -> str:
         bounds = [stop] if start == ZERO else [start, stop]
         return f"range({', '.join(map(self._spelling.text, bounds))})"
+
+
+def _is_blended(step: Step, depth: int) -> bool:
+    """Whether to store the old value where a mask is false. SIMD code does that much faster."""
+    target, value = step.stores[0]
+    is_plain = not step.starts and not step.is_gather and cost(value) < DEAR
+    is_in_row = bool(target.index) and depth - 1 in target.index[-1].depths()
+    return is_plain and is_in_row and bool(step.extents[-1].terms)
+
+
+def _word(shift: Index) -> str:
+    return "rolled" if shift.terms else _NEIGHBOURS.get(shift.constant, "rolled")
 
 
 def _wraps(steps: list[Step], depth: int) -> list[Wrapped]:

@@ -71,5 +71,5 @@ def _new(planes: Sequence[Array], axis: int, name: str) -> Array:
 
 
 def _plane(program: Program, array: Array, axis: int, number: int) -> Array:
-    items = [*[Slice()] * axis, Position(Index(number), False)]
+    items: list[Item] = [*[Slice()] * axis, Position(Index(number), False)]
     return replace(views.subscript(program, replace(array, mask=None), items), mask=array.mask)

@@ -64,8 +64,10 @@ class Spelling:
         if isinstance(node, Load):
             parts = list(map(self.text, node.index))
             # Numba's test for a negative index keeps a loop from SIMD, unless LLVM can drop it.
-            if parts and node.index[-1].depths() and _has_unknown_offset(node.index[-1]):
-                parts[-1] = f"{self.words['np']}.uintp({parts[-1]})"
+            moving = [axis for axis, each in enumerate(node.index) if each.depths()]
+            for axis in moving[:1] if node.buffer.is_fortran else moving[-1:]:
+                if _has_unknown_offset(node.index[axis]):
+                    parts[axis] = f"{self.words['np']}.uintp({parts[axis]})"
             index = ", ".join(parts)
             return f"{self.of(node.buffer)}[{index}]" if index else self.of(node.buffer)
         operands = (f"({self.text(each)})" for each in node.operands)

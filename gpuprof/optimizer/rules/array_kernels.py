@@ -49,9 +49,16 @@ def _from_here(around: Surroundings, block: Sequence[ast.stmt], taken: set[str])
         works.append(longest.program.work)
     most = len(works) - 1
     least_s = _LEAST_SHARE * evidence.time_s(block[: most + 1])
+    size = around.largest_size(names.walk(block[:most]))
+
+    def is_cold(statement: ast.stmt) -> bool:
+        # One more pass over the large arrays takes little time now, but much beside the kernel's.
+        is_small = around.largest_size(ast.walk(statement)) < size
+        return is_small and evidence.time_s([statement]) < least_s
+
     # A view or an alias belongs to the kernel, which must know that it is one.
     is_view = block[0] in longest.viewing or _makes_alias(evidence, block[: most + 1])
-    if most and not is_view and (not works[1] or evidence.time_s(block[:1]) < least_s):
+    if most and not is_view and (not works[1] or is_cold(block[0])):
         return []
     for count in range(most, -1, -1):
         for has_last in True, False:
@@ -60,8 +67,11 @@ def _from_here(around: Surroundings, block: Sequence[ast.stmt], taken: set[str])
                 continue
             is_return = isinstance(statements[-1], ast.Return)
             is_idle = not has_last and works[count] == works[count - 1]
-            is_cold = evidence.time_s(statements[-1:]) < least_s and not is_return
-            if is_idle or is_cold or not evidence.is_hot(statements):
+            if (
+                is_idle
+                or (is_cold(statements[-1]) and not is_return)
+                or not evidence.is_hot(statements)
+            ):
                 continue
             name = _name(evidence, statements, taken)
             if found := _variants(around, statements, has_last, name):
