@@ -21,7 +21,8 @@ _IS_SEPARATE = '''\
 def is_separate(array, *others):
     """Tell whether an array can be written to without a change to any of the others."""
     for other in others:
-        if {np}.shares_memory(array, other):
+        are_owners = array.base is None and other.base is None and array is not other
+        if not are_owners and {np}.shares_memory(array, other):
             return False
     return array.flags.writeable'''
 
