@@ -17,7 +17,9 @@ def without_unused(source: Source, original: Source, withdrawn: Iterable[Rewrite
     while True:
         body = source.tree.body
         for statement in body:
-            is_definition = isinstance(statement, ast.FunctionDef | ast.Import | ast.ImportFrom)
+            is_definition = isinstance(
+                statement, ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom
+            )
             made = names.written([statement]) - original_names
             is_used = made & names.read(each for each in body if each is not statement)
             is_ours = is_definition and made and ast.dump(statement) not in own

@@ -14,6 +14,7 @@ from gpuprof.optimizer.rules import compiled_loops
 PROGRAMS = Path(__file__).with_name("loop_programs")
 ORDINARY = "numbers_and_arrays", "lists_and_strings", "objects", "draws", "simulations"
 ORDINARY += "signals_and_images", "learning_and_search"
+WITH_UNUSUAL_CALLS = "array_functions", "control_flow"
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +57,22 @@ def patch_all(folder, name):
 def test_ordinary_loops_are_compiled_and_give_the_same(tmp_path, name):
     old, new = patch_all(tmp_path, name)
     assert printed_by(telling_of_fallbacks(new)) == printed_by(old)
+
+
+@pytest.mark.parametrize("name", WITH_UNUSUAL_CALLS)
+def test_each_loop_is_offered(tmp_path, name):
+    patch_all(tmp_path, name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WITH_UNUSUAL_CALLS)
+def test_only_unusual_calls_and_rare_turns_run_the_old_code(tmp_path, name):
+    old, new = patch_all(tmp_path, name)
+    # A loop that shares its turns with Python falls back twice for each turn that Python runs.
+    shared = r"(?:FELL BACK \n){1,20}(?=compiled_(?:reports|settling))"
+    new.write_text(telling_of_fallbacks(new).read_text())
+    assert re.sub(shared, "", printed_by(new)) == printed_by(old)
+    assert re.sub(r"FELL BACK.*\n", "", printed_by(new, "unusual")) == printed_by(old, "unusual")
 
 
 def test_inputs_that_the_run_did_not_show_give_the_same(tmp_path):

@@ -43,8 +43,6 @@ def results(function: Callable[..., Any], *operands: Kinds) -> Kinds:
 
 def binary(frame: Frame, op: ast.operator, left: Operand, right: Operand) -> tuple[Kinds, str]:
     """Return the kinds of an operation, and its new text if the operator itself will not do."""
-    if isinstance(op, ast.MatMult):
-        return product(frame, left, right)
     function, sign = _OPERATORS[type(op)]
     found = results(function, left.kinds, right.kinds)
     dtypes = {each.dtype for each in found if isinstance(each, Number | Array)}
@@ -168,19 +166,6 @@ def compared(frame: Frame, left: Operand, right: Operand, is_ordered: bool) -> K
     if "float32" in dtypes:  # NumPy rounds a Python float to float32 before it compares.
         promote(frame, [left, right], results(operator.add, left.kinds, right.kinds))
     return found
-
-
-def product(frame: Frame, left: Operand, right: Operand) -> tuple[Kinds, str]:
-    found = results(operator.matmul, left.kinds, right.kinds)
-    dtype, ranks = kinds.only_dtype(found), {kinds.rank(each.kinds) for each in (left, right)}
-    if dtype == "int64" and ranks == {1}:
-        return found, frame.written("$integer_dot({}, {})", left.node, right.node)
-    if dtype not in ("float32", "float64", "complex128") or not ranks <= {1, 2}:
-        raise Declined("a matrix product has an unusual shape or dtype")
-    for node, value in left, right:
-        if kinds.dtypes(value) != {dtype}:
-            frame.edit(node, f"{{}}.astype($np.{dtype})", frame.bracketed(node))
-    return found, frame.written("$dot({}, {})", left.node, right.node)
 
 
 def numpy_function(name: str) -> Any:

@@ -3,7 +3,7 @@
 import ast
 import operator
 
-from . import arithmetic, expressions, indexing, kinds, sequences, variables
+from . import arithmetic, expressions, fusing, indexing, kinds, sequences, variables
 from .frames import Frame, Operand
 from .kinds import Array, Declined, Holder, Kinds, List, NotKnownYet, Record, Tuple
 
@@ -26,6 +26,7 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
         sequences.store_items(frame, target.kinds, sequences.read_items(frame, value.kinds))
         frame.edit(node, "{}.extend({})", text, node.value)
         return
+    operands = {each: frame.edits[each] for each in ast.walk(node) if each in frame.edits}
     found, result = expressions.binary(frame, target.node, node.op, target, value)
     is_plain = not result and frame.text(node.target) == text
     sign = "" if result else arithmetic.spelling(node.op)
@@ -44,12 +45,41 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
         if not owner or not kinds.are(owner, Array):
             for array in kinds.select(target.kinds, Array):
                 frame.lifting.change(array.origin)
-            frame.edits[node] = f"{text}[:] = {result}"
+            frame.edits |= operands
+            frame.edits[node] = (
+                fused(frame, node.target, node.op, node.value) or f"{text}[:] = {result}"
+            )
             return
     elif kinds.are(found, List):
         raise Declined("a list is repeated in place")
     if (check := _store(frame, node.target, found)) or not is_plain:
         frame.edit(node, "{} = " + (check or "{}"), node.target, result)
+    if call := fused(frame, node.target, node.op, node.value):
+        frame.edits[node] = call
+
+
+def fused(frame: Frame, target: ast.expr, op: ast.operator | None, value: ast.expr) -> str:
+    """Return the call that assigns to an array or a view of one item by item, if that is faster."""
+    if isinstance(target, ast.Subscript) and kinds.are(_found(frame, target.value), Array):
+        into, parts = _found(frame, target), [target.slice, *getattr(target.slice, "elts", ())]
+        if any(
+            kinds.select(_found(frame, x), Array) or kinds.select(_found(frame, x), List)
+            for x in parts
+        ):
+            return ""
+    else:
+        into = _found(frame, target) if op else frozenset()
+    given = _found(frame, value)
+    if not kinds.are(into, Array) or not kinds.are(given, Array) or into & kinds.NONE:
+        return ""
+    has_effects = not frame.with_effects.isdisjoint(ast.walk(target))
+    if kinds.dtypes(into | given) != {"float64"} or has_effects or not (rank := kinds.rank(into)):
+        return ""
+    return fusing.stored(frame, frame.text(target), rank, op, value)
+
+
+def _found(frame: Frame, node: ast.expr) -> Kinds:
+    return frame.found.get(node, frozenset())
 
 
 _IN_PLACE = {ast.Add: "iadd", ast.Sub: "isub", ast.Mult: "imul", ast.Div: "itruediv"}

@@ -25,6 +25,8 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
     if name == "float" and (literal := _LITERALS.get(ast.unparse(node).lower())):
         frame.edit(node, literal[0])
         return literal[1]
+    if name == "isinstance" and len(node.args) == 2:
+        return _is_instance(frame, node)
     if name in ("min", "max") and [each.arg for each in node.keywords] == ["key"]:
         return collection_calls.extreme_by_key(frame, node, name)
     if name == "set" or name.startswith(("collections.", "heapq.")):
@@ -46,6 +48,34 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
     raise Declined(f"{name} cannot be compiled for these arguments")
 
 
+def _is_instance(frame: Frame, node: ast.Call) -> Kinds:
+    classes = node.args[1].elts if isinstance(node.args[1], ast.Tuple) else node.args[1:]
+    wanted = {kinds.single(frame.evaluate(each), kinds.Library).name for each in classes}
+    value = frame.without_effects(node.args[0])
+    if not value:
+        raise kinds.NotKnownYet("an argument has no kind")
+    answers = {bool(wanted & _classes(each)) for each in value}
+    if len(answers) > 1 or wanted - {"int", "float", "str", "list", "tuple", "numpy.ndarray"}:
+        raise Declined("isinstance has no fixed answer")
+    frame.edits[node] = str(answers.pop())
+    return kinds.BOOL
+
+
+def _classes(kind: kinds.Kind) -> set[str]:
+    match kind:
+        case Number(dtype="float64"):
+            return {"float"}
+        case Number():
+            return {"int"} if kind.is_python and kind.dtype != "complex128" else set()
+        case Array():
+            return {"numpy.ndarray"}
+        case Tuple():
+            return {"tuple"}
+        case List() if not kind.site.is_deque:
+            return {"tuple" if kind.site.is_tuple else "list"}
+    raise Declined("isinstance is given an unusual value")
+
+
 def _operand(frame: Frame, node: ast.expr, name: str) -> Operand:
     if not isinstance(node, ast.GeneratorExp) or name not in _CONSUMERS:
         return frame.operand(node)
@@ -62,6 +92,21 @@ def _of_numbers(
     values = [each.kinds for each in operands]
     if name == "abs" and len(values) == 1 and kinds.are(values[0], Array):
         return "$np.abs({})", arithmetic.results(abs, *values)
+    if name in ("copy.copy", "copy.deepcopy") and len(values) == 1 and not values[0] & kinds.NONE:
+        if kinds.are(values[0], Number):
+            return "({})", values[0]
+        if kinds.are(values[0], Array):
+            return "$np.copy({})", frozenset(
+                Array(x, kinds.rank(values[0])) for x in kinds.dtypes(values[0])
+            )
+    if (
+        name == "scipy.special.expit"
+        and len(values) == 1
+        and kinds.dtypes(values[0]) == {"float64"}
+    ):
+        return "(1 / (1 + $np.exp(-({}))))", arithmetic.results(
+            arithmetic.numpy_function("exp"), *values
+        )
     if not values or not all(kinds.are(each, Number) for each in values):
         return None
     dtypes = {each.dtype for value in values for each in kinds.select(value, Number)}
@@ -160,7 +205,7 @@ def _of_sequences(
         return None if kinds.are(value, Items) else ("len({})", kinds.LENGTH)
     if name == "list":
         return "list({})", sequences.listed_items(frame, node, items)
-    if name == "sum" and kinds.are(items, Array) and kinds.are(value, List):
+    if name == "sum" and kinds.are(items, Array) and kinds.are(value, List | Array):
         return "$sum_of_arrays({})", arithmetic.results(operator.add, kinds.constant(0), items)
     dtypes = {each.dtype for each in kinds.every(items, Number)}
     if name in ("any", "all"):

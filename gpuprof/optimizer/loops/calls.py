@@ -85,11 +85,14 @@ def _property(
     return _call_copy(frame, node, Function(definitions[0], place, owner), node.value)
 
 
-def _call_copy(frame: Frame, node: ast.expr, function: Function, owner: ast.expr) -> Kinds:
+def prepared(
+    frame: Frame, node: ast.expr, function: Function, owner: ast.expr
+) -> tuple[Frame, dict[str, tuple[str, Kinds]]]:
+    """Return the frame of a call, and the text and the kinds of each argument."""
     definition, lifting = function.node, frame.lifting
     decorators = {ast.unparse(each) for each in getattr(definition, "decorator_list", ())}
-    if decorators - {"staticmethod", "property"} or definition.args.vararg or definition.args.kwarg:
-        raise Declined("a function has a decorator, or takes any number of arguments")
+    if decorators - {"staticmethod", "property"} or definition.args.kwarg:
+        raise Declined("a function has a decorator, or takes any keywords")
     if any(each.function is definition for each in frame.callers()):
         raise Declined("a function calls itself")
     given = _arguments(frame, node, function, owner)
@@ -97,6 +100,12 @@ def _call_copy(frame: Frame, node: ast.expr, function: Function, owner: ast.expr
         frame.callees[node, definition] = type(frame)(lifting, definition, frame)
     callee = frame.callees[node, definition]
     callee.function_place = function.place
+    return callee, given
+
+
+def _call_copy(frame: Frame, node: ast.expr, function: Function, owner: ast.expr) -> Kinds:
+    definition, lifting = function.node, frame.lifting
+    callee, given = prepared(frame, node, function, owner)
     start: Variables = {name: value for name, (_, value) in given.items()}
     body = callee.run(start)
     # The copy takes its arguments in the order in which the call evaluates them.
@@ -125,6 +134,13 @@ def _arguments(
     given = dict(zip(positional, values, strict=False))
     given |= {each.arg: _given(frame, each.value) for each in getattr(node, "keywords", ())}
     count = len(values) + len(getattr(node, "keywords", ()))
+    if signature.vararg:
+        rest = values[len(positional) :]
+        if getattr(node, "keywords", ()) or any(kinds.is_static(each) for _, each in rest):
+            raise Declined("a function with any number of arguments is given unusual ones")
+        packed = kinds.one(kinds.Tuple(tuple(each for _, each in rest)))
+        given[signature.vararg.arg] = f"({''.join(f'{text}, ' for text, _ in rest)})", packed
+        count += 1 - len(rest)
     with_defaults = positional[len(positional) - len(signature.defaults) :]
     defaults = [
         (name, value, f"__defaults__[{number}]")
@@ -137,7 +153,8 @@ def _arguments(
     for name, default, path in defaults:
         if name not in given:
             given[name] = _default(frame, function, name, default, path)
-    if is_repeated or given.keys() != {*positional, *(x.arg for x in signature.kwonlyargs)}:
+    others = filter(None, [signature.vararg, *signature.kwonlyargs])
+    if is_repeated or given.keys() != {*positional, *(each.arg for each in others)}:
         raise Declined("a call does not fit its function")
     return given
 

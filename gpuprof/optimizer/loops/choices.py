@@ -75,6 +75,17 @@ class Choosing:
 
     def _choose(self, first: Operand, given: dict[str, Operand]) -> Kinds:
         frame, is_count = self._frame, kinds.are(first.kinds, Number)
+        if (
+            kinds.are(first.kinds, List)
+            and not given
+            and kinds.are(sequences.read_items(frame, first.kinds), kinds.Text)
+        ):
+            position = self._helper("position").replace("{}", "{0}", 1).replace("{}", "len({1})")
+            frame.edit(self._node, f"{{1}}[{position}]", self._state, frame.bracketed(first.node))
+            if first.node in frame.with_effects:
+                raise Declined("an expression with effects would not run exactly once")
+            frame.lifting.learn(sequences.REAL_STRINGS)
+            return kinds.one(kinds.Text(is_numpy=True))
         text, found = self._values(first)
         replaces = kinds.constant_of(given["replace"].kinds) if "replace" in given else True
         if given.keys() - {"replace"} == {"size"} and isinstance(replaces, bool):
@@ -82,11 +93,17 @@ class Choosing:
             count = frame.written("$within({}, 1, 9e18)", given["size"].node)
             self._call("several" if replaces else "distinct", text, count)
             return found
-        if given.keys() == {"p"}:
+        if given.keys() - {"size"} == {"p"}:
             weights = new_arrays.as_array(frame, given["p"])
             if kinds.rank(weights.kinds) != 1 or kinds.dtypes(weights.kinds) != {"float64"}:
                 raise Declined("choice is given unusual weights")
             template = f"$weighted_choice({{}}, {{}}, {self._helper('uniform')})"
+            if size := given.get("size"):
+                kinds.require_integers(size.kinds)
+                uniforms = f"[{self._helper('uniform')} for _ in range($within({{}}, 1, 9e18))]"
+                template = f"$weighted_choice({{}}, {{}}, $np.array({uniforms}))"
+                frame.edit(self._node, template, text, weights.node, self._state, size.node)
+                return found
             frame.edit(self._node, template, text, weights.node, self._state)
         elif given:
             raise Declined("choice is given unusual arguments")

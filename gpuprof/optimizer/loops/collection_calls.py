@@ -50,9 +50,8 @@ def extreme_by_key(frame: Frame, node: ast.Call, name: str) -> Kinds:
     if frame.lifting.effects != before or not (is_range or kinds.are(value, List)):
         raise Declined(f"{name} is given an unusual key")
     helper = "$least" if name == "min" else "$greatest"
-    frame.edit(
-        node, f"{helper}(list({{0}}), [{{1}} for {variable} in {{0}}])", node.args[0], key.body
-    )
+    keys = f"[{{1}} for {frame.own_name(variable)} in {{0}}]"
+    frame.edit(node, f"{helper}(list({{0}}), {keys})", node.args[0], key.body)
     return items
 
 

@@ -141,16 +141,129 @@ def dot(a, b):
     """Return a @ b. Numba's wants its operands in one piece."""
     return $np.dot($np.ascontiguousarray(a), $np.ascontiguousarray(b))
 
-def integer_dot(a, b):
-    """Return a @ b for two vectors of integers, which Numba lacks."""
+def inner(a, b):
+    """Return a @ b for two vectors."""
     if len(a) != len(b):
         raise ValueError
-    return $np.sum(a.astype($np.int64) * b)
+    total = a.dtype.type(0)
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+def matrix_vector(a, x):
+    """Return a @ x, going through the matrix in the order of its memory."""
+    if a.shape[1] != len(x):
+        raise ValueError
+    result, x = $np.zeros(len(a), a.dtype), $np.ascontiguousarray(x)
+    if a.strides[0] < a.strides[1]:
+        columns = $np.ascontiguousarray(a.T)
+        for j in range(len(x)):
+            for i in range(len(a)):
+                result[i] += columns[j, i] * x[j]
+    else:
+        rows = $np.ascontiguousarray(a)
+        for i in range(len(a)):
+            result[i] = $inner(rows[i], x)
+    return result
+
+def vector_matrix(x, a):
+    """Return x @ a."""
+    return $matrix_vector(a.T, x)
+
+def matrix_product(a, b):
+    """Return a @ b for matrices that are small, or have one column."""
+    if b.shape[1] == 1:
+        return $matrix_vector(a, b[:, 0]).reshape(len(a), 1)
+    if a.shape[1] != len(b):
+        raise ValueError
+    result, rows = $np.zeros((len(a), b.shape[1]), a.dtype), $np.ascontiguousarray(b)
+    for i in range(len(a)):
+        for k in range(len(b)):
+            factor = a[i, k]
+            for j in range(b.shape[1]):
+                result[i, j] += factor * rows[k, j]
+    return result
+
+def solution(matrix, values):
+    """Return np.linalg.solve(matrix, values), or raise if the matrix is nearly singular."""
+    a, result, n = matrix.copy(), values.copy(), len(matrix)
+    if a.shape[1] != n or len(values) != n:
+        raise ValueError
+    b, least = result.reshape(n, -1), 1e-12 * max(a.max(), -a.min())
+    for k in range(n):
+        best = k
+        for i in range(k, n):
+            best = i if abs(a[i, k]) > abs(a[best, k]) else best
+        if not abs(a[best, k]) > least:
+            raise ValueError
+        for rows in a, b:
+            for j in range(rows.shape[1]):
+                rows[k, j], rows[best, j] = rows[best, j], rows[k, j]
+        for i in range(k + 1, n):
+            factor = a[i, k] / a[k, k]
+            for rows in a, b:
+                for j in range(rows.shape[1]):
+                    rows[i, j] -= factor * rows[k, j]
+    for k in range(n - 1, -1, -1):
+        for j in range(b.shape[1]):
+            for i in range(k + 1, n):
+                b[k, j] -= a[k, i] * b[i, j]
+            b[k, j] /= a[k, k]
+    return result
+
+def inverse(matrix):
+    """Return np.linalg.inv(matrix)."""
+    return $solution(matrix, $np.eye(len(matrix)))
+
+def cross_product(a, b):
+    """Return np.cross(a, b) for two vectors of three items."""
+    (p, q, r), (x, y, z) = a, b
+    return $np.array((q * z - r * y, r * x - p * z, p * y - q * x))
 
 def vector_norm(a):
+    """Return np.linalg.norm(a)."""
+    total = 0.0
+    for item in a.flat:
+        total += $np.float64(item) ** 2
+    return $np.sqrt(total)
+
+def norm_by_blas(a):
     """Return np.linalg.norm(a), with NumPy's own rounding."""
     items = a.astype($np.float64).ravel()
     return $np.sqrt($np.dot(items, items))
+
+def sum_by_eights(x):
+    """Return the sum of up to 128 items, added in NumPy's order."""
+    total, end = 0.0, len(x) - len(x) % 8
+    if end:
+        s = x[:8].copy()
+        for i in range(8, end):
+            s[i % 8] += x[i]
+        total = ((s[0] + s[1]) + (s[2] + s[3])) + ((s[4] + s[5]) + (s[6] + s[7]))
+    for i in range(end, len(x)):
+        total += x[i]
+    return total
+
+def pairwise_sum(a):
+    """Return np.sum(a), with NumPy's own rounding. It halves long arrays and adds the halves."""
+    items = a.ravel()
+    if len(items) <= 128:
+        return $sum_by_eights(items)
+    waiting, sums = [(0, len(items))], [0.0]
+    while waiting:
+        start, count = waiting.pop()
+        if count > 128:
+            half = count // 16 * 8
+            waiting.extend([(0, 0), (start + half, count - half), (start, half)])
+        elif count:
+            sums.append($sum_by_eights(items[start : start + count]))
+        else:
+            sums.append(sums.pop() + sums.pop())
+    return sums[-1]
+
+def pairwise_mean(a):
+    """Return np.mean(a), with NumPy's own rounding."""
+    return $pairwise_sum(a) / a.size
 
 def variance(a, ddof):
     """Return np.var(a, ddof=ddof), which Numba lacks."""
@@ -182,14 +295,19 @@ def distance_between(a, b):
         total += ($np.float64(x) - y) ** 2
     return $np.sqrt($finite(total))
 
-def items_at(a, rows, columns):
-    """Return a[rows, columns], which Numba lacks."""
+def flat_positions(a, rows, columns):
+    """Return where the items of a[rows, columns] are in a.ravel()."""
     if len(rows) != len(columns):
         raise IndexError
-    items = $np.empty(len(rows), a.dtype)
-    for i in range(len(rows)):
-        items[i] = a[rows[i], columns[i]]
-    return items
+    positions, (m, n) = $np.empty(len(rows), $np.int64), a.shape
+    for k in range(len(rows)):
+        i, j = $within($np.int64(rows[k]), -m, m - 1), $within($np.int64(columns[k]), -n, n - 1)
+        positions[k] = (i + m * (i < 0)) * n + j + n * (j < 0)
+    return positions
+
+def items_by(a, positions):
+    """Return a[positions], where the positions have several dimensions."""
+    return a[positions.ravel()].reshape(positions.shape + a.shape[1:])
 
 def row_and_column(index, shape):
     """Return np.unravel_index(index, shape) for two dimensions."""
@@ -259,4 +377,56 @@ def masked(a, mask):
     if a.shape[: mask.ndim] != mask.shape:
         raise IndexError
     return mask
+
+def in_order(a):
+    """Raise unless an array is in C order, in which case NumPy reshapes it without a copy."""
+    if not a.flags.c_contiguous:
+        raise ValueError
+    return $np.ascontiguousarray(a)
+
+def only_item(a):
+    """Return an array's item, or raise if it has more or fewer than one."""
+    if a.size != 1:
+        raise ValueError
+    return a.flat[0]
+
+def is_among(value, a):
+    """Return `value in a`."""
+    for item in a.flat:
+        if item == value:
+            return True
+    return False
+
+def with_single_axes(a, are_single):
+    """Raise unless just those axes have one item that np.squeeze was seen to drop."""
+    for length, is_single in zip(a.shape, are_single):
+        if (length == 1) != is_single:
+            raise ValueError
+    return a
+
+def not_negative(widths):
+    """Raise where np.pad would."""
+    return $within(widths[0], 0, $np.inf), $within(widths[1], 0, $np.inf)
+
+def filled_with(values, out):
+    """Store a function's result as its `out` would."""
+    out[:] = values
+    return out
+
+def rounded_by_numpy(x, decimals):
+    """Return np.round(x, decimals)."""
+    scale = 10.0 ** $within(decimals, 0, 15)
+    return $np.rint(x * scale) / scale
+
+def memory_of(a):
+    """Return the first and the last address of an array's items."""
+    first = last = $np.int64(a.ctypes.data)
+    for length, stride in zip(a.shape, a.strides):
+        first, last = first + min((length - 1) * stride, 0), last + max((length - 1) * stride, 0)
+    return first, last + a.itemsize - 1
+
+def apart(a, target):
+    """Return an array, or a copy of it if a store into another might change it."""
+    (first, last), (start, end) = $memory_of(a), $memory_of(target)
+    return a.copy() if first <= end and start <= last else a
 '''

@@ -1,13 +1,16 @@
 """Reads some statements until their kinds settle, in each of the ways that may suit them."""
 
 import ast
+import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
 from .. import names
 from ..rewrites import Rewrite
+from . import sharing
 from .kinds import Ambiguous, Declined
-from .lifting import Lifting
+from .lifting import Lifting, Way
+from .products import OWN_ROUNDING
 from .program import Program, is_store
 from .translating import Translator, UnusedBranch
 from .wrapping import wrapped
@@ -24,32 +27,52 @@ class Compiled(NamedTuple):
 
 def compiled(program: Program, statements: Sequence[ast.stmt]) -> Compiled:
     """Raises Declined."""
+    ways = [Way(), Way(is_pruned=True)]
+    if sharing.can_share(program, statements):
+        ways.append(Way(is_pruned=True, is_shared=True))
+    for way in ways[:-1]:
+        with contextlib.suppress(Declined):
+            return _unambiguous(program, statements, way)
+    return _unambiguous(program, statements, ways[-1])
+
+
+def with_same_bits(found: Compiled) -> Compiled | None:
+    """Return a slower translation that rounds as NumPy does, if the one found does not."""
+    lifting = found.lifting
+    if lifting.knows(OWN_ROUNDING):
+        with contextlib.suppress(Declined):
+            way = lifting.way._replace(keeps_bits=True)
+            return _compiled(lifting.program, lifting.statements, way)
+    return None
+
+
+def _unambiguous(program: Program, statements: Sequence[ast.stmt], way: Way) -> Compiled:
+    with contextlib.suppress(Ambiguous):
+        return _compiled(program, statements, way)
     try:
-        return _compiled(program, statements, is_steady=False, is_late=False)
+        return _compiled(program, statements, way._replace(is_steady=True))
     except Ambiguous:
-        pass
-    try:
-        return _compiled(program, statements, is_steady=True, is_late=False)
-    except Ambiguous:
-        if not _can_start_late(program, statements):
+        if way.is_shared or not _can_start_late(program, statements):
             raise
-    return _compiled(program, statements, is_steady=True, is_late=True)
+    return _compiled(program, statements, way._replace(is_steady=True, is_late=True))
 
 
-def _compiled(
-    program: Program, statements: Sequence[ast.stmt], is_steady: bool, is_late: bool
-) -> Compiled:
+def _compiled(program: Program, statements: Sequence[ast.stmt], way: Way) -> Compiled:
     left_out: set[ast.stmt] = set()
     while True:
-        lifting = Lifting(program, statements, left_out, is_steady, is_late)
+        lifting = Lifting(program, statements, left_out, way)
         try:
             frame, body = _settled(lifting)
         except UnusedBranch as branch:
             left_out.add(branch.args[0])
             continue
-        if is_late and isinstance(loop := statements[0], ast.For):
+        except Declined as error:
+            error.statement = error.statement or lifting.current
+            raise
+        if way.is_late and isinstance(loop := statements[0], ast.For):
             _require_unchanged(lifting, loop.iter)
-        if not is_late and _makes_attributes(lifting) and _can_start_late(program, statements):
+        is_early = not lifting.is_under_way and _can_start_late(program, statements)
+        if is_early and _makes_attributes(lifting):
             raise Ambiguous("an attribute does not exist before the first turn")
         return Compiled(wrapped(frame, body), lifting)
 
@@ -64,7 +87,7 @@ def _settled(lifting: Lifting) -> tuple[Translator, str]:
         if blamed := next(filter(None, lifting.unknown), None):
             raise UnusedBranch(blamed)
         if lifting.unknown:
-            raise Declined(str(lifting.unknown[None]))
+            raise lifting.unknown[None]
         return frame, body
     raise Declined("the types do not settle")
 

@@ -6,7 +6,7 @@ So in `a * 2 + f(a)` it doubles `a` only after `f` has run, which matters if `f`
 import ast
 
 from .frames import Frame
-from .kinds import Declined
+from .kinds import Array, Declined, select
 
 _OPERATORS = ast.BinOp | ast.UnaryOp | ast.Compare
 _MAKERS = {
@@ -23,7 +23,7 @@ def refuse_waiting_ops(frame: Frame, changer: ast.expr) -> None:
         for each in ast.iter_child_nodes(parent):
             if each is changer:
                 break
-            if each in frame.gave_arrays and _may_be_fused(frame, each):
+            if select(frame.found.get(each, ()), Array) and _may_be_fused(frame, each):
                 raise Declined("an array may change before an earlier op has read it")
 
 

@@ -3,7 +3,7 @@
 import ast
 import itertools
 
-from . import arithmetic, calls, indexing, kinds, sequences, tables, variables
+from . import arithmetic, calls, indexing, kinds, new_arrays, products, sequences, tables, variables
 from .frames import Frame, Operand
 from .kinds import Array, Declined, Holder, Kinds, Library, List, Number, Record, Text, Tuple
 from .sequences import REAL_STRINGS
@@ -35,7 +35,7 @@ def evaluate(frame: Frame, node: ast.expr) -> Kinds:
             return found
         case ast.IfExp():
             truth(frame, node.test)
-            found = kinds.join(*(_plain(frame, each) for each in (node.body, node.orelse)))
+            found = kinds.join(*(plain(frame, each) for each in (node.body, node.orelse)))
             frame.lifting.link(found)
             return found
         case ast.Compare():
@@ -43,7 +43,7 @@ def evaluate(frame: Frame, node: ast.expr) -> Kinds:
         case ast.Call():
             return calls.call(frame, node)
         case ast.Tuple():
-            return kinds.one(Tuple(tuple(_plain(frame, each) for each in node.elts)))
+            return kinds.one(Tuple(tuple(plain(frame, each) for each in node.elts)))
         case ast.List():
             return sequences.new_list(frame, node, list(map(frame.operand, node.elts)))
         case ast.ListComp():
@@ -65,6 +65,8 @@ def truth(frame: Frame, node: ast.expr) -> None:
         sequences.read_items(frame, value)
     elif kinds.are(value, Text):
         frame.lifting.learn(REAL_STRINGS)
+    elif kinds.are(value, Array):
+        frame.edit(node, "$only_item({})", node)
     else:
         kinds.every(value, Number)
 
@@ -88,10 +90,14 @@ def binary(
         if isinstance(op, ast.Mult) and kinds.are(items.kinds, List):
             kinds.require_integers(times.kinds)
             return sequences.derived_list(frame, node, items.kinds), ""
+    if isinstance(op, ast.MatMult):
+        return products.product(frame, left, right)
     return arithmetic.binary(frame, op, left, right)
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Kinds:
+    if isinstance(node.value, ast.Attribute) and node.value.attr == "r_":
+        return new_arrays.steps(frame, node)
     row, seen = node.value, frame.lifting.evidence.values
     if (
         isinstance(row, ast.Subscript)
@@ -106,7 +112,7 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Kinds:
     return variables.read_part(frame, node, kinds.single(value, Holder))
 
 
-def _plain(frame: Frame, node: ast.expr) -> Kinds:
+def plain(frame: Frame, node: ast.expr) -> Kinds:
     if kinds.is_static(found := frame.evaluate(node)):
         raise Declined("an object or a function is used as a value")
     return found
@@ -160,7 +166,7 @@ def _compare_two(frame: Frame, node: ast.Compare, left: Operand, right: Operand)
     elif is_identity:
         raise Declined("compiled values have no identity")
     elif isinstance(op, ast.In | ast.NotIn):
-        _contains(frame, left, right)
+        _contains(frame, node, left, right)
     elif kinds.are(both, Text):
         if not all(each.is_character for each in kinds.select(both, Text)):
             frame.lifting.learn(REAL_STRINGS)
@@ -173,11 +179,19 @@ def _compare_two(frame: Frame, node: ast.Compare, left: Operand, right: Operand)
     return kinds.BOOL
 
 
-def _contains(frame: Frame, item: Operand, among: Operand) -> None:
+def _contains(frame: Frame, node: ast.Compare, item: Operand, among: Operand) -> None:
     if kinds.are(among.kinds, Holder):
         tables.contains(frame, among, item)
     elif kinds.are(among.kinds, kinds.Set):
         sequences.use_set(frame, among.kinds, item.kinds)
+    elif kinds.are(among.kinds, Array) and kinds.are(item.kinds, Number):
+        sequences.require_comparable(
+            frame, item.kinds, frozenset(map(Number, kinds.dtypes(among.kinds)))
+        )
+        test = (
+            "not $is_among({}, {})" if isinstance(node.ops[0], ast.NotIn) else "$is_among({}, {})"
+        )
+        frame.edit(node, f"({test})", item.node, among.node)
     elif kinds.are(among.kinds, Array | kinds.Items):
         raise Declined("`in` is used on an array or an iterator")
     else:

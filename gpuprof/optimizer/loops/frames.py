@@ -34,6 +34,7 @@ class Frame(abc.ABC):
             statements' variables are places, and a helper's or a comprehension's are plain names.
         edits: the new text of each expression or statement that changes.
         needs: the places that this function takes as arguments, with their names in it.
+        host: for a generator, the function that its code is written into.
     """
 
     def __init__(self, lifting: Lifting, function: Function | None, caller: "Frame | None") -> None:
@@ -48,10 +49,14 @@ class Frame(abc.ABC):
         self.function_place: Place | None = None
         self.hidden: list[str] = []  # the variables of the comprehensions that are being read
         self.returned: Kinds = frozenset()
+        self.yielded: Kinds = frozenset()
+        self.host: Frame | None = None
         self.flags: dict[str | Place, str] = {}  # for the variables that may be read unassigned
         self.carried: dict[ast.stmt, Variables] = {}  # from each loop's end to its next turn
         self.just_assigned: list[str | Place] = []
-        self.gave_arrays: set[ast.AST] = set()
+        self.found: dict[ast.AST, Kinds] = {}  # the kinds of each expression
+        self.with_effects: set[ast.AST] = set()
+        self.numpy_names: dict[ast.AST, str] = {}  # the function that each call is of
         self.inside = set(names.walk(self.nodes))
         self.own_names = {x.id for x in names.walk(self.nodes) if isinstance(x, ast.Name)}
         self._own_variables = lifting.program.locals(function) if function else set()
@@ -133,9 +138,8 @@ class Frame(abc.ABC):
         texts = [each if isinstance(each, str) else self.text(each) for each in parts]
         filled = self.lifting.support.filled(template)
         spelt = set(re.findall(r"(?<![\w.])(\w+)[(.]", filled))
-        if hidden := spelt & (
-            self._own_variables | self.lifting.program.hidden_builtins(self.lifting.scope)
-        ):
+        own = self._own_variables | (self.host or self)._own_variables
+        if hidden := spelt & (own | self.lifting.program.hidden_builtins(self.lifting.scope)):
             raise Declined(f"the program has another meaning for {min(hidden)}")
         return filled.format(*texts)
 
@@ -152,14 +156,22 @@ class Frame(abc.ABC):
 
     def argument(self, place: Place) -> str:
         """Return the name of a place in this function, and have the callers pass it in."""
-        if place not in self.needs:
+        if self.host:
+            self.needs[place] = self.host.argument(place)
+        elif place not in self.needs:
             is_mentioned = place.words[-1] in self.own_names and self._means(place)
             name = place.words[-1] if is_mentioned else self.new_name(place, *_spellings(place))
             self.needs[place] = name
         return self.needs[place]
 
+    def own_name(self, name: str) -> str:
+        """Return how the translation spells one of this function's own variables."""
+        return self.new_name(name, name, f"its_{name}") if self.host else name
+
     def new_name(self, key: object, *wanted: str) -> str:
         """Return a name that this function does not use, the same each time for one key."""
+        if self.host:
+            return self.host.new_name((self, key), *wanted)
         if key not in self._new_names:
             taken = self.own_names | set(self._new_names.values()) | _RESERVED | FUNCTIONS.keys()
             choices = [*wanted, *(f"{wanted[-1]}{number}" for number in range(2, 99))]

@@ -37,7 +37,7 @@ def store(frame: Frame, node: ast.Subscript, into: Kinds, value: Kinds) -> str:
             return "{}[:]"  # Numba does not notice if a list is assigned to a slice of itself.
         sequences.store_items(frame, into, value)
         return ""
-    targets = _of_arrays(frame, node, into, is_store=True)
+    targets = frame.found[node] = _of_arrays(frame, node, into, is_store=True)
     for each in kinds.select(targets, Array):
         frame.lifting.change(each.origin, not delays.is_private(frame, node.value))
     dtypes = {each.dtype for each in kinds.every(into, Array)}
@@ -57,6 +57,10 @@ def store(frame: Frame, node: ast.Subscript, into: Kinds, value: Kinds) -> str:
 
 def _without_origins(targets: Kinds) -> Kinds:
     return frozenset(sequences.part_of_array(x, x.ndim) for x in kinds.select(targets, Array))
+
+
+def _parts(node: ast.Subscript) -> list[ast.expr]:
+    return node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
 
 
 def _position(frame: Frame, index: ast.expr) -> None:
@@ -80,10 +84,10 @@ def _of_tuple(frame: Frame, node: ast.Subscript, value: Tuple) -> Kinds:
 def _of_arrays(frame: Frame, node: ast.Subscript, value: Kinds, is_store: bool = False) -> Kinds:
     """Return what an index selects. For a store, even one item is an array, with an origin."""
     rank = ndim = kinds.rank(value)
-    parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-    if len(parts) == rank == 2 and not is_store and (found_pairs := _pairs(frame, node, value)):
-        return found_pairs
-    used, is_copy, first = 0, False, frozenset[kinds.Kind]()
+    parts = _parts(node)
+    if found_items := _by_positions(frame, node, value, is_store):
+        return found_items
+    used, is_copy = 0, False
     for part in parts:
         if isinstance(part, ast.Slice):
             _position(frame, part)
@@ -92,7 +96,6 @@ def _of_arrays(frame: Frame, node: ast.Subscript, value: Kinds, is_store: bool =
         if isinstance(part, ast.Constant) and part.value is ...:
             continue
         index = frame.evaluate(part)
-        first = index if part is parts[0] else first
         if index == kinds.NONE and not is_store:
             ndim += 1
         elif kinds.are(index, Tuple) and part is node.slice:
@@ -100,10 +103,11 @@ def _of_arrays(frame: Frame, node: ast.Subscript, value: Kinds, is_store: bool =
             kinds.require_integers(kinds.join(*items))
             used, ndim = len(items), ndim - len(items)
         elif kinds.are(index, Array | List):
-            if is_copy or len(parts) > 2 or "..." in map(ast.unparse, parts):
+            is_sliced = all(isinstance(x, ast.Slice) for x in parts if x is not part)
+            if is_copy or (len(parts) > 2 and not is_sliced) or "..." in map(ast.unparse, parts):
                 raise Declined("Numba takes only simple indices that are arrays")
-            covered = _select_by_array(frame, node, part, index, rank if not is_store else 1)
-            used, ndim, is_copy = used + covered, ndim - covered + 1, True
+            _select_by_array(frame, node, part, index)
+            used, is_copy = used + 1, True
         else:
             kinds.require_integers(index)
             used, ndim = used + 1, ndim - 1
@@ -111,7 +115,7 @@ def _of_arrays(frame: Frame, node: ast.Subscript, value: Kinds, is_store: bool =
         raise Declined("an array has too many indices")
     found = set[kinds.Kind]()
     for each in kinds.every(value, Array):
-        origin = _narrowed(frame, node, parts[0], first, each)
+        origin = _narrowed(frame, node, each)
         if is_store:
             found.add(Array(each.dtype, ndim, origin))
         else:
@@ -121,58 +125,80 @@ def _of_arrays(frame: Frame, node: ast.Subscript, value: Kinds, is_store: bool =
     return frozenset(found)
 
 
-def _pairs(frame: Frame, node: ast.Subscript, value: Kinds) -> Kinds | None:
-    """Translate `a[rows, columns]`, which Numba lacks."""
-    parts = getattr(node.slice, "elts", [])
+def _by_positions(frame: Frame, node: ast.Subscript, value: Kinds, is_store: bool) -> Kinds | None:
+    """Translate `a[rows, columns]`, `a[mask]` and `a[grid]`, which Numba takes only for vectors."""
+    parts, rank = _parts(node), kinds.rank(value)
     seen = [frame.lifting.evidence.values(each) for each in parts]
-    if not all(each and (each[0].is_array or each[0].type == "list") for each in seen):
+    if not all(each and (each[0].is_array or each[0].type in ("list", "range")) for each in seen):
         return None
-    for each in parts:
-        index = new_arrays.as_array(frame, frame.operand(each)).kinds
-        if kinds.rank(index) != 1 or not all(map(kinds.is_integer, kinds.dtypes(index))):
-            raise Declined("Numba takes only simple indices that are arrays")
-    if not isinstance(node.ctx, ast.Load):
+    if len(parts) == 1 and seen[0][0].ndim < 2:
+        return None
+    indices = [new_arrays.as_array(frame, frame.operand(each)).kinds for each in parts]
+    ranks, dtypes = list(map(kinds.rank, indices)), kinds.dtypes(kinds.join(*indices))
+    are_integers = all(map(kinds.is_integer, dtypes))
+    is_read = not is_store and isinstance(node.ctx, ast.Load)
+    if are_integers and is_read and len(parts) == 1:
+        frame.edit(node, "$items_by({}, {})", node.value, *parts)
+        return frozenset(Array(each, ranks[0] + rank - 1) for each in kinds.dtypes(value))
+    if node.value in frame.with_effects:
+        raise Declined("an expression with effects would not run exactly once")
+    if are_integers and ranks == [1, 1] and rank == 2:
+        positions = frame.written("$flat_positions({}, {}, {})", node.value, *parts)
+    elif dtypes == {"bool"} and ranks == [rank]:
+        positions = frame.written("$masked({}, {}).ravel()", node.value, *parts)
+    else:
         raise Declined("Numba takes only simple indices that are arrays")
-    frame.edit(node, "$items_at({}, {}, {})", node.value, *parts)
-    return frozenset(Array(each, 1) for each in kinds.dtypes(value))
+    items = "{}.ravel()[{}]" if is_read else "$in_order({}).reshape(-1)[{}]"
+    frame.edit(node, items, frame.bracketed(node.value), positions)
+    return frozenset(
+        Array(x.dtype, 1, x.origin if is_store else None) for x in kinds.every(value, Array)
+    )
 
 
-def _select_by_array(
-    frame: Frame, node: ast.Subscript, part: ast.expr, index: Kinds, rank: int
-) -> int:
-    """Return how many axes an array or list of positions, or a mask, selects along."""
+def _select_by_array(frame: Frame, node: ast.Subscript, part: ast.expr, index: Kinds) -> None:
+    """Translate an array or list of positions, or a mask, that selects along one axis."""
     if kinds.are(index, List):
         kinds.require_integers(sequences.read_items(frame, index))
         frame.edit(part, "$np.array({})", part)
-        return 1
+        return
     dtypes = {each.dtype for each in kinds.every(index, Array)}
-    if all(map(kinds.is_integer, dtypes)) and kinds.rank(index) == 1:
-        return 1
-    is_first = part is node.slice or part is getattr(node.slice, "elts", [None])[0]
-    is_plain = not any(isinstance(each, ast.Call) for each in ast.walk(node.value))
-    if dtypes != {"bool"} or not is_first or not is_plain:
+    if kinds.rank(index) != 1 or not (dtypes == {"bool"} or all(map(kinds.is_integer, dtypes))):
         raise Declined("Numba takes only simple indices that are arrays")
-    frame.edit(part, "$masked({}, {})", node.value, part)
-    if kinds.rank(index) == 1:
-        return 1
-    if kinds.rank(index) != rank or part is not node.slice or not isinstance(node.ctx, ast.Load):
-        raise Declined("Numba takes only masks of one dimension")
-    frame.edit(node, "{}.ravel()[{}.ravel()]", frame.bracketed(node.value), part)
-    return rank
+    if dtypes == {"bool"}:
+        before = _parts(node)[: _parts(node).index(part)]
+        if node.value in frame.with_effects or any(
+            frame.found.get(x) == kinds.NONE for x in before
+        ):
+            raise Declined("Numba takes only simple indices that are arrays")
+        axis = frame.written("{}[{}]", frame.bracketed(node.value), ", ".join("0" * len(before)))
+        frame.edit(part, "$masked({}, {})", axis if before else node.value, part)
 
 
-def _narrowed(
-    frame: Frame, node: ast.Subscript, first: ast.expr, index: Kinds, array: Array
-) -> Place | None:
-    """Return only one row of an input, if that is all that is reached, so that less is saved."""
+def _narrowed(frame: Frame, node: ast.Subscript, array: Array) -> Place | None:
+    """Return only a part of an input, if that is all that is reached, so that less is saved."""
     origin, lifting = array.origin, frame.lifting
-    if not origin or frame is not frame.top or array.ndim < 2 or not kinds.are(index, Number):
+    if not origin or frame is not frame.top or origin in lifting.assigned:
         return origin
-    fixed = ast.Name, ast.Constant, ast.BinOp, ast.Add, ast.Sub, ast.Load
-    is_fixed = all(isinstance(each, fixed) for each in ast.walk(first)) and not any(
-        each in frame.hidden or frame.place_of(first, each) in lifting.assigned
-        for each in names.read([first])
-    )
-    if is_fixed and ast.unparse(node.value) == origin.text and origin not in lifting.assigned:
-        return Place(f"{origin.text}[{ast.unparse(first)}]", origin.words)
-    return origin
+    if ast.unparse(node.value) != origin.text or lifting.way.is_shared:
+        return origin
+
+    def is_fixed(part: ast.expr) -> bool:
+        plain = ast.Name, ast.Constant, ast.BinOp, ast.Add, ast.Sub, ast.Load
+        if not all(isinstance(each, plain) for each in ast.walk(part)):
+            return False
+        return kinds.are(frame.found.get(part, kinds.NONE), Number) and not any(
+            each in frame.hidden or frame.place_of(part, each) in lifting.assigned
+            for each in names.read([part])
+        )
+
+    parts = _parts(node)
+    if any(isinstance(x, ast.Constant) and x.value in (None, ...) for x in parts) or not all(
+        isinstance(x, ast.Slice) or kinds.are(frame.found.get(x, kinds.NONE), Number) for x in parts
+    ):
+        parts = parts[:1]
+    texts = [ast.unparse(each) if is_fixed(each) else ":" for each in parts]
+    while texts[-1:] == [":"]:
+        texts.pop()
+    if len(texts) == array.ndim and ":" not in texts:
+        texts.append("None")  # This makes a view of one item.
+    return Place(f"{origin.text}[{', '.join(texts)}]", origin.words) if texts else origin

@@ -37,6 +37,8 @@ def _argument(passing: Passing, place: Place, value: Kinds) -> str:
         _add_box(passing, place, value)
     elif kinds.are(value, kinds.Text) and not passing.lifting.knows(sequences.REAL_STRINGS):
         return frame.written("$code_points({})", text)
+    elif any(each.is_numpy for each in kinds.select(value, kinds.Text)):
+        return frame.written("str({})", text)
     elif kinds.are(value, Stream) and (helper := _TWISTERS.get(kinds.single(value, Stream).family)):
         passing.twisters.append(text)
         state = passing.results.add(name)

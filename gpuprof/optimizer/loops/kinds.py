@@ -18,7 +18,9 @@ DTYPES |= {"bool", "float32", "float64", "complex128"}
 
 
 class Declined(Exception):
-    """Some code cannot be compiled faithfully."""
+    """Some code cannot be compiled faithfully. `statement` is the lifted one that is to blame."""
+
+    statement: ast.stmt | None = None
 
 
 class NotKnownYet(Declined):
@@ -114,6 +116,7 @@ class Set:
 @dataclass(frozen=True)
 class Text:
     is_character: bool = False
+    is_numpy: bool = False
 
 
 @dataclass(frozen=True)

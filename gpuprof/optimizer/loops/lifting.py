@@ -3,6 +3,7 @@
 import ast
 import itertools
 from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
 
 from .. import names
 from ..values import Value
@@ -13,7 +14,26 @@ from .support import Support
 
 WIDENED = "some list holds its integers as floats"
 CHARACTERS = "a list or an array of characters is read as a string"
+_RARE = 0.06  # of a loop's turns
 Seen = Callable[[], Sequence[Value]]
+
+
+class Way(NamedTuple):
+    """One way to compile some statements.
+
+    Attributes:
+        is_steady: whether to compile only for the widest type that each input was seen to have.
+        is_late: whether Python runs the loop's first turns, in which such types settle.
+        is_pruned: whether to leave out all the branches that never ran.
+        is_shared: whether Python runs the turns that take a rare branch.
+        keeps_bits: whether products and sums are to be rounded as NumPy rounds them.
+    """
+
+    is_steady: bool = False
+    is_late: bool = False
+    is_pruned: bool = False
+    is_shared: bool = False
+    keeps_bits: bool = False
 
 
 class Lifting:
@@ -21,8 +41,8 @@ class Lifting:
 
     Attributes:
         left_out: the first statement of each block that gives up, so that Python takes over.
-        is_steady: whether to compile only for the widest type that each input was seen to have.
-        is_late: whether Python runs the loop's first turns, in which such types settle.
+        current: the lifted statement that is being read.
+        is_under_way: whether Python may have run some of the loop's turns already.
         inputs: the kinds that each place has as the code begins. The wrapper checks them.
         assigned: the places that the code assigns, and how to find what they held before.
         boxes: the kinds that helpers assign to places, which travel in lists of one item.
@@ -45,14 +65,16 @@ class Lifting:
         program: Program,
         statements: Sequence[ast.stmt],
         left_out: set[ast.stmt],
-        is_steady: bool,
-        is_late: bool,
+        way: Way,
     ) -> None:
         self.left_out = left_out
         self.returns = any(isinstance(each, ast.Return) for each in names.walk(statements))
         self.read_later = program.evidence.read_later(statements)
         self.program, self.evidence = program, program.evidence
-        self.statements, self.is_steady, self.is_late = statements, is_steady, is_late
+        self.statements, self.current = statements, statements[0]
+        self.way, self.is_under_way = way, way.is_late or way.is_shared
+        if way.is_shared:
+            self.read_later = self.read_later | names.read_first(statements)
         self.source = self.evidence.source(statements[0])
         self.scope = self.source.scope(statements[0])
         self.support = Support(self.source, lambda name: self.source.module(name, statements[0]))
@@ -82,6 +104,11 @@ class Lifting:
         self.copies: dict[str, str] = {}  # the definition of each compiled helper, by its name
         self.translated: set[ast.stmt] = set()
         self.support.clear()
+
+    def is_dispensable(self, block: Sequence[ast.stmt]) -> bool:
+        """Whether compiled code may give up at a block, since it seldom or never ran."""
+        turns = self.evidence.runs(getattr(self.statements[0], "body", self.statements)[0])
+        return max(map(self.evidence.runs, block)) <= self.way.is_shared * _RARE * turns
 
     def learn(self, fact: Hashable) -> None:
         self.has_learnt |= fact not in self._facts

@@ -13,7 +13,9 @@ def add(passing: Passing, place: Place, site: ListSite) -> None:
     frame, lifting, text = passing.frame, passing.lifting, place.text
     name = frame.needs[place]
     if place in lifting.boxes:
-        raise Declined(f"a helper assigns the list {text}")
+        result = passing.boxes[text] = passing.results.add(f"{name}[0]")
+        value = kinds.join(lifting.inputs[place], lifting.boxes[place])
+        passing.conversions[result] = passing.results.converted(result, value)
     if place not in lifting.columns and place not in lifting.tables:
         passing.lists.append(text)
         passing.require_type("tuple" if site.is_tuple else "list", text)
@@ -23,6 +25,9 @@ def add(passing: Passing, place: Place, site: ListSite) -> None:
         unpacked = _add_values(passing, place, site)
     first = passing.results.first_name(site) if site in passing.results.kept else name
     passing.opening.append(" = ".join(dict.fromkeys([first, name, unpacked])))
+    if place in lifting.boxes:
+        passing.opening[-1] = f"{first} = {unpacked}"
+        passing.opening.append(f"{name} = [{first}]")
 
 
 def _add_values(passing: Passing, place: Place, site: ListSite) -> str:
@@ -54,6 +59,11 @@ def _packed(passing: Passing, place: Place, site: ListSite) -> tuple[str, str]:
     frame, text, name = passing.frame, place.text, passing.frame.needs[place]
     if kinds.are(site.given, Number):
         return _as_array(passing, "list_as_array", text, site.given, site.form), f"list({name})"
+    if kinds.are(site.given, kinds.Text):
+        passing.require_type("str", f"*{text}")
+        # Numba compiles anew for each length, and NumPy drops null characters at a string's end.
+        passing.require('$require(0 < len({0}) <= 99 and chr(0) not in "".join({0}))', text)
+        return frame.written("tuple({})", text), f"list({name})"
     if kinds.are(site.given, Record):
         passing.require("$require(len(set(map(type, {}))) == 1)", text)
         passing.require("$require_distinct(*{})", text)

@@ -15,6 +15,8 @@ MAKERS = {*_FILLED, *_CONVERSIONS, "eye", "identity", "arange"}
 def create(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]) -> Kinds:
     arguments, keywords = list(node.args), {each.arg: each.value for each in node.keywords}
     count = 2 if name.startswith("full") else 3 if name == "arange" else 1
+    if not arguments and "shape" in keywords:
+        arguments.append(keywords.pop("shape"))
     if len(arguments) > count and name not in ("eye", "copy"):
         keywords["dtype"] = arguments.pop()
     operands = [*owner, *map(frame.operand, arguments)]
@@ -24,6 +26,10 @@ def create(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]) ->
     dtype = dtype_of(frame, keywords["dtype"]) if keywords else ""
     if name in _CONVERSIONS:
         return _converted(frame, node, name, operands[0], dtype)
+    if name in _FILLED[::2]:
+        operands[0] = shape_of(frame, operands[0])
+    elif name.endswith("_like"):
+        operands[0] = as_array(frame, operands[0])
     first, texts = operands[0], [frame.text(each.node) for each in operands]
     if name.endswith("_like"):
         ndim, dtype = kinds.rank(first.kinds), dtype or kinds.only_dtype(first.kinds)
@@ -47,6 +53,13 @@ def create(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]) ->
 def as_array(frame: Frame, operand: Operand, wanted: str = "") -> Operand:
     """Turn a list or a tuple into the array that NumPy would make of it."""
     node, value = operand
+    if (
+        kinds.are(value, kinds.Items)
+        and isinstance(node, ast.Call)
+        and frame.text(node).startswith("range(")
+    ):
+        frame.edit(node, "$not_empty($np.a{})", node)
+        return Operand(node, kinds.one(Array("int64", 1)))
     if not kinds.are(value, List | Tuple):
         return operand
     ndim, columns = 0, [value]
@@ -56,7 +69,10 @@ def as_array(frame: Frame, operand: Operand, wanted: str = "") -> Operand:
         else:
             columns = [sequences.read_items(frame, inner)]
         ndim += 1
-    if kinds.are(inner, Array) and ndim == 1 and kinds.are(value, List):
+    if kinds.are(inner, Array) and ndim == 1:
+        if isinstance(node, ast.List | ast.Tuple):  # Numba's list takes arrays of one layout only.
+            rows = (frame.written("$np.ascontiguousarray({})", each) for each in node.elts)
+            frame.edits[node] = f"[{', '.join(rows)}]"
         frame.edit(node, "$stacked({})", node)
         return Operand(node, kinds.one(Array(kinds.only_dtype(inner), kinds.rank(inner) + 1)))
     dtype, template = kinds.common_dtype(inner), "$np.array({})"
@@ -72,6 +88,26 @@ def as_array(frame: Frame, operand: Operand, wanted: str = "") -> Operand:
         template = "$not_whole($np.array({}))"
     frame.edit(node, template, node)
     return Operand(node, kinds.one(Array(dtype, ndim)))
+
+
+def shape_of(frame: Frame, operand: Operand) -> Operand:
+    """Turn a shape that is written as a list into a tuple."""
+    if not isinstance(node := operand.node, ast.List):
+        return operand
+    frame.edits[node] = f"({', '.join(map(frame.text, node.elts))},)"
+    return Operand(node, kinds.one(Tuple(tuple(frame.lifting.displays[frame, node]))))
+
+
+def steps(frame: Frame, node: ast.Subscript) -> Kinds:
+    """Translate `np.r_[start:stop]`."""
+    part, is_numpy = node.slice, frame.evaluate(node.value) == kinds.one(Library("numpy.r_"))
+    if not is_numpy or not isinstance(part, ast.Slice) or not part.upper or part.step:
+        raise Declined("r_ is given more than a slice")
+    limits = [each for each in (part.lower, part.upper) if each]
+    if kinds.dtypes(kinds.join(*map(frame.evaluate, limits))) != {"int64"}:
+        raise Declined("r_ is given unusual numbers")
+    frame.edit(node, "$np.arange({})", ", ".join(map(frame.text, limits)))
+    return kinds.one(Array("int64", 1))
 
 
 def dimensions(value: Kinds) -> int:
@@ -102,6 +138,10 @@ def _written_items(frame: Frame, node: ast.List) -> list[Kinds]:
 
 
 def _converted(frame: Frame, node: ast.Call, name: str, given: Operand, dtype: str) -> Kinds:
+    is_method = given.node is getattr(node.func, "value", None)
+    if is_method and all(isinstance(x, Number) and not x.is_python for x in given.kinds):
+        frame.edits[node] = frame.bracketed(given.node)
+        return given.kinds
     is_new = not kinds.are(given.kinds, Array)
     found = as_array(frame, given, dtype).kinds
     arrays, text = kinds.every(found, Array), frame.bracketed(given.node)

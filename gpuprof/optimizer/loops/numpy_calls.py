@@ -4,7 +4,7 @@ import ast
 import operator
 from collections.abc import Sequence
 
-from . import arithmetic, kinds, new_arrays, reductions, sequences
+from . import arithmetic, kinds, new_arrays, products, reductions, sequences, shapes
 from .frames import Frame, Operand, scalar_type
 from .kinds import Array, Declined, Kinds, Number, Tuple
 from .new_arrays import as_array, dimensions
@@ -15,27 +15,44 @@ _UFUNCS = {
     "cosh", "tanh", "arcsinh", "arccosh", "arctanh", "hypot", "floor", "ceil", "trunc", "rint",
     "sign", "degrees", "radians", "deg2rad", "rad2deg", "isnan", "isinf", "isfinite",
     "maximum", "minimum", "fmax", "fmin", "copysign", "logaddexp", "conj", "conjugate",
-    "logical_and", "logical_or", "logical_xor", "logical_not",
+    "logical_and", "logical_or", "logical_xor", "logical_not", "negative", "equal", "not_equal",
+    "less", "less_equal", "greater", "greater_equal",
 }  # fmt: skip
 _OPERATORS = {"add": ast.Add, "subtract": ast.Sub, "multiply": ast.Mult, "divide": ast.Div}
 _OPERATORS |= {"power": ast.Pow, "mod": ast.Mod, "remainder": ast.Mod}
-_OPERATORS |= {"matmul": ast.MatMult, "dot": ast.MatMult}
+_OPERATORS |= {"matmul": ast.MatMult, "dot": ast.MatMult, "inner": ast.MatMult}
+_OPERATORS |= {"true_divide": ast.Div, "floor_divide": ast.FloorDiv}
+_KEYWORDS = {
+    "clip": ("a", "a_min", "a_max"),
+    "round": ("a", "decimals"),
+    "around": ("a", "decimals"),
+}
 # The ranks that each argument of these may have. All return new arrays or numbers.
 _OTHERS = {
-    "outer": "1 1", "cross": "1 1", "diff": "1", "sort": "1", "argsort": "1", "trace": "2",
-    "roll": "1 0", "append": "1 01", "searchsorted": "1 01", "interp": "01 1 1", "unique": "1",
+    "outer": "123 123", "cross": "1 1", "trace": "2", "kron": "12 12", "triu": "2", "tril": "2",
+    "nan_to_num": "0123", "sinc": "0123", "digitize": "01 1",
+    "searchsorted": "1 01", "interp": "01 1 1", "unique": "1",
     "flatnonzero": "1", "argwhere": "12", "array_equal": "12 12", "allclose": "012 012",
-    "isclose": "012 012", "where": "123 0123 0123", "clip": "0123 0123 0123", "real": "0",
-    "imag": "0", "angle": "01", "cumsum": "1", "cumprod": "1", "diag": "1", "convolve": "1 1",
+    "isclose": "012 012", "where": "0123 0123 0123", "clip": "0123 0123 0123", "real": "0",
+    "imag": "0", "angle": "01", "diag": "1", "convolve": "1 1",
     "percentile": "1 0", "quantile": "1 0", "corrcoef": "1 1",
     "linalg.inv": "2", "linalg.det": "2", "linalg.solve": "2 12", "linalg.cholesky": "2",
 }  # fmt: skip
-_ANY_DTYPE = "sort", "argsort", "roll", "unique", "flatnonzero", "argwhere"
-_OWN_VERSIONS = {"clip": "$clip_number", "argsort": "$order_without_ties"}
+_ANY_DTYPE = "unique", "flatnonzero", "argwhere"
+_OWN_VERSIONS = {"clip": "$clip_number", "cross": "$cross_product"}
 _OWN_VERSIONS |= {"percentile": "$percentile_of", "quantile": "$quantile_of"}
-_JOINS = "concatenate", "hstack", "vstack", "stack", "column_stack"
 _METHODS = {*reductions.REDUCTIONS, "dot", "clip", "argsort", "trace", "round", "conjugate"}
-_METHODS |= {"conj", "copy", "cumsum", "nonzero"}
+_METHODS |= {
+    "conj",
+    "copy",
+    "cumsum",
+    "nonzero",
+    "reshape",
+    "ravel",
+    "transpose",
+    "squeeze",
+    "repeat",
+}
 _INTEGERS = kinds.one(Array("int64", 1))
 
 
@@ -43,6 +60,8 @@ def attribute(frame: Frame, node: ast.Attribute, owner: Kinds) -> Kinds:
     if node.attr in ("real", "imag") and kinds.are(owner, Number):
         return kinds.widened(arithmetic.results(operator.attrgetter(node.attr), owner))
     rank = kinds.rank(owner)
+    if node.attr in ("real", "imag") and kinds.dtypes(owner) == {"complex128"}:
+        return frozenset(Array("float64", rank, x.origin) for x in kinds.select(owner, Array))
     if node.attr == "shape" and rank:
         return kinds.one(Tuple((kinds.LENGTH,) * rank))
     if node.attr in ("size", "ndim") and rank:
@@ -55,11 +74,13 @@ def attribute(frame: Frame, node: ast.Attribute, owner: Kinds) -> Kinds:
 def method(frame: Frame, node: ast.Call, owner: Operand, name: str) -> Kinds:
     if name in _METHODS:
         return function(frame, node, name, owner)
-    if name == "item" and not node.args and kinds.dtypes(owner.kinds) == {"float64"}:
-        if any(each.is_python for each in kinds.every(owner.kinds, Number)):
+    if name == "item" and not node.args and (numbers := _as_python(owner.kinds)):
+        if any(each.is_python for each in kinds.select(owner.kinds, Number)):
             raise Declined("Python's numbers have no method item")
-        frame.edits[node] = frame.bracketed(owner.node)
-        return kinds.FLOAT
+        frame.edit(
+            node, "$only_item({})" if kinds.rank(owner.kinds) else "{}", frame.bracketed(owner.node)
+        )
+        return numbers
     arrays, text = kinds.every(owner.kinds, Array), frame.bracketed(owner.node)
     if name == "astype" and len(node.args) == 1 and not node.keywords:
         dtype = new_arrays.dtype_of(frame, node.args[0])
@@ -70,15 +91,11 @@ def method(frame: Frame, node: ast.Call, owner: Operand, name: str) -> Kinds:
     match name, values:
         case _ if node.keywords:
             pass
-        case "flatten" | "ravel", [] if name == "flatten" or _is_used_up(frame, node):
+        case "flatten", []:
             return frozenset(Array(each.dtype, 1) for each in arrays)
-        case "transpose", []:
-            return owner.kinds
-        case "reshape", [_, *_]:
-            if _is_used_up(frame, node):  # Numba reshapes only arrays in C order.
-                frame.edit(owner.node, "$np.ascontiguousarray({})", owner.node)
-            ndim = dimensions(values[0] if len(values) == 1 else kinds.one(Tuple(tuple(values))))
-            return frozenset(Array(each.dtype, ndim, each.origin) for each in arrays)
+        case "tolist", [] if kinds.rank(owner.kinds) == 1 and (numbers := _as_python(owner.kinds)):
+            frame.edit(node, "list({})", owner.node)
+            return sequences.listed_items(frame, node, numbers)
         case "fill", [value] if kinds.are(value, Number):
             for each in arrays:
                 frame.lifting.change(each.origin)
@@ -93,26 +110,48 @@ def function(frame: Frame, node: ast.Call, name: str, *owner: Operand) -> Kinds:
         return new_arrays.create(frame, node, name, owner)
     if name in reductions.REDUCTIONS:
         return reductions.reduce(frame, node, name, owner)
-    if name in _JOINS and not node.keywords and len(node.args) == 1:
-        return _joined(frame, node, name)
+    if name in shapes.NAMES:
+        return shapes.translated(frame, node, name, owner)
+    keywords = {str(each.arg): each.value for each in node.keywords}
     operands = [*owner, *sequences.spread(frame, node.args)]
     if found := _special(frame, node, name, operands):
         return found
-    if node.keywords:
+    out = keywords.pop("out", None)
+    for each in _KEYWORDS.get(name, ())[len(operands) :]:
+        if each not in keywords:
+            break
+        operands.append(Operand(keywords[each], frame.without_effects(keywords.pop(each))))
+    if keywords:
         raise Declined(f"{name} is given keywords")
+    if name == "clip" and len(operands) == 3 and kinds.NONE in (x.kinds for x in operands[1:]):
+        name = "minimum" if operands[1].kinds == kinds.NONE else "maximum"
+        operands = [each for each in operands if each.kinds != kinds.NONE]
+    elif not owner and not out and [each.node for each in operands] == node.args:
+        frame.numpy_names[node] = name
     operands = [as_array(frame, each) for each in operands]
     if name in _OPERATORS and len(operands) == 2:
-        return _operator(frame, node, _OPERATORS[name](), *operands)
-    return _plain_call(frame, node, name, operands)
+        found = _operator(frame, node, name, *operands)
+    else:
+        found = _plain_call(frame, node, name, operands)
+    return _into(frame, node, found, out) if out else found
 
 
-def _is_used_up(frame: Frame, node: ast.expr) -> bool:
-    """Whether it cannot matter if an array is a view or a copy, in which Numba may differ."""
-    parent = frame.source.parent(node)
-    name = frame.lifting.evidence.name(parent.func) if isinstance(parent, ast.Call) else ""
-    readers = {*_UFUNCS, *_OTHERS, *_OPERATORS, *reductions.REDUCTIONS, "bincount"}
-    is_read = name.startswith("numpy.") and name.removeprefix("numpy.") in readers
-    return is_read or isinstance(parent, ast.BinOp | ast.Compare)
+def _into(frame: Frame, node: ast.Call, found: Kinds, out: ast.expr) -> Kinds:
+    target = frame.without_effects(out)
+    if kinds.only_dtype(target) != kinds.only_dtype(found) or kinds.rank(target) != kinds.rank(
+        found
+    ):
+        raise Declined("a result is converted as it is stored")
+    for each in kinds.every(target, Array):
+        frame.lifting.change(each.origin)
+    frame.edit(node, "$filled_with({}, {})", node, out)
+    return target
+
+
+def _as_python(value: Kinds) -> Kinds | None:
+    """Return the numbers of Python's that an array's items become."""
+    choices = {"float64": kinds.FLOAT, "bool": kinds.BOOL}
+    return choices.get(kinds.only_dtype(value))
 
 
 def _special(frame: Frame, node: ast.Call, name: str, operands: Sequence[Operand]) -> Kinds | None:
@@ -124,6 +163,23 @@ def _special(frame: Frame, node: ast.Call, name: str, operands: Sequence[Operand
             ndim = dimensions(kinds.one(Tuple(tuple(values))) if rest else first)
             frame.edit(node, "$np.ndindex({})", ", ".join(map(frame.text, nodes)))
             return kinds.one(kinds.Items(kinds.one(Tuple((kinds.LENGTH,) * ndim))))
+        case "shape" | "size" | "ndim" | "real" | "imag", [first], [] if kinds.are(first, Array):
+            frame.edit(node, f"{{}}.{name}", frame.bracketed(nodes[0]))
+            return attribute(frame, ast.Attribute(nodes[0], name, ast.Load()), first)
+        case "diag" | "diagonal", [first], [] if kinds.are(first, Array) and kinds.rank(first) == 2:
+            # NumPy gives a view, which follows later changes.
+            if isinstance(frame.source.parent(node), ast.BinOp | ast.Compare) or _is_summed(
+                frame, node
+            ):
+                frame.edit(node, "$np.diag({})", *nodes)
+                return frozenset(Array(each, 1) for each in kinds.dtypes(first))
+        case "fill_diagonal", [first, value], [] if kinds.are(value, Number):
+            if kinds.dtypes(first) == {"float64"} and kinds.rank(first) == 2:
+                arithmetic.fitting(value, "float64")
+                for array in kinds.every(first, Array):
+                    frame.lifting.change(array.origin)
+                frame.edit(node, "$np.fill_diagonal({}, {})", *nodes)
+                return kinds.NONE
         case "where" | "nonzero", [first], [] if kinds.are(first, Array):
             frame.edit(node, "$np.nonzero({})", *nodes)
             return kinds.one(Tuple((_INTEGERS,) * kinds.rank(first)))
@@ -153,23 +209,25 @@ def _special(frame: Frame, node: ast.Call, name: str, operands: Sequence[Operand
     return None
 
 
-def _joined(frame: Frame, node: ast.Call, name: str) -> Kinds:
-    parts = [as_array(frame, frame.operand(x)) for x in getattr(node.args[0], "elts", ())]
-    dtypes = kinds.dtypes(kinds.join(*(each.kinds for each in parts)))
+def _is_summed(frame: Frame, node: ast.expr) -> bool:
+    parent = frame.source.parent(node)
+    name = frame.lifting.evidence.name(parent.func) if isinstance(parent, ast.Call) else ""
+    return name.removeprefix("numpy.") in (*reductions.REDUCTIONS, "sqrt", "log", "abs")
+
+
+def _operator(frame: Frame, node: ast.Call, name: str, left: Operand, right: Operand) -> Kinds:
+    op, ranks = _OPERATORS[name](), (kinds.rank(left.kinds), kinds.rank(right.kinds))
+    if name == "inner" and ranks != (1, 1):
+        raise Declined("inner is given matrices")
     if (
-        not parts
-        or not all(kinds.rank(x.kinds) for x in parts)
-        or any(map(kinds.is_narrow, dtypes))
+        name == "dot"
+        and 0 in ranks
+        and not any(map(kinds.is_narrow, kinds.dtypes(left.kinds | right.kinds)))
     ):
-        raise Declined(f"{name} is given unusual arguments")
-    frame.edit(node, f"$np.{name}(({{}},))", ", ".join(frame.text(each.node) for each in parts))
-    join = arithmetic.numpy_function(name)
-    return arithmetic.results(lambda *arrays: join(arrays), *(each.kinds for each in parts))
-
-
-def _operator(
-    frame: Frame, node: ast.Call, op: ast.operator, left: Operand, right: Operand
-) -> Kinds:
+        op = ast.Mult()
+    elif isinstance(op, ast.MatMult):
+        found, frame.edits[node] = products.product(frame, left, right)
+        return found
     if kinds.are(left.kinds, Number) and kinds.are(right.kinds, Number):
         if any(map(kinds.is_narrow, kinds.dtypes(left.kinds | right.kinds))):
             raise Declined("a narrow dtype meets a number in a function")
@@ -190,13 +248,28 @@ def _plain_call(frame: Frame, node: ast.Call, name: str, operands: Sequence[Oper
         return kinds.one(Number(name))
     if name in ("round", "around") and dtypes == {"float64"} and len(ranks) == 1:
         name = "rint"
+    elif (
+        name in ("round", "around") and kinds.dtypes(values[0]) == {"float64"} and ranks[1:] == [0]
+    ):
+        kinds.require_integers(values[1])
+        frame.edit(node, "$rounded_by_numpy({}, {})", *(each.node for each in operands))
+        return arithmetic.results(arithmetic.numpy_function("rint"), values[0])
+    if name == "where" and ranks == [0, 0, 0]:
+        raise Declined("where gives an array without dimensions")
     real, allowed = arithmetic.numpy_function(name), _OTHERS.get(name, "").split()
     is_other = len(allowed) == len(ranks) and all(map(operator.contains, allowed, map(str, ranks)))
     if not ranks or not (is_other or (name in _UFUNCS and len(ranks) == real.nin)):
         raise Declined(f"{name} cannot be compiled for these arguments")
     found = arithmetic.results(real, *values)
     made = kinds.dtypes(found)
-    if "bool" in dtypes & made and name in ("abs", "absolute", "diff", "convolve", "outer"):
+    if "bool" in dtypes & made and name in (
+        "abs",
+        "absolute",
+        "convolve",
+        "outer",
+        "kron",
+        "cross",
+    ):
         raise Declined(f"{name} gives another dtype in Numba")
     if "float64" not in made and name in ("floor", "ceil", "trunc"):
         raise Declined(f"{name} gives another dtype in Numba")
@@ -210,5 +283,7 @@ def _plain_call(frame: Frame, node: ast.Call, name: str, operands: Sequence[Oper
     ) != {"float64"}:
         raise Declined(f"{name} is given an unusual dtype")
     spelling = _OWN_VERSIONS.get(name, f"$np.{name}")
+    if name.startswith("linalg."):
+        spelling = products.solver(frame, name, operands)
     frame.edit(node, f"{spelling}({{}})", ", ".join(frame.text(each.node) for each in operands))
     return arithmetic.keep_narrow(frame, node, found)

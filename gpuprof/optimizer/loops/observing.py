@@ -7,6 +7,7 @@ from ..values import Value
 from . import kinds
 from .kinds import Declined, Kind, Kinds, ListSite, Number, Place
 from .lifting import CHARACTERS, Lifting
+from .sequences import REAL_STRINGS
 
 _STREAMS = "numpy.random.Generator", "numpy.random.RandomState", "random.Random"
 _WIDER = "bool", "int", "uint", "float", "complex"
@@ -14,7 +15,7 @@ _WIDER = "bool", "int", "uint", "float", "complex"
 
 def observed(lifting: Lifting, place: Place, values: Iterable[Value]) -> Kinds:
     values = list(values)
-    if lifting.is_steady and any(each.type != "NoneType" for each in values):
+    if lifting.way.is_steady and any(each.type != "NoneType" for each in values):
         values = [each for each in values if each.type != "NoneType"]
     numbers = _numbers(lifting, values, place.text)
     return kinds.join(numbers, (_kind(lifting, place, x) for x in values if not x.is_number))
@@ -44,6 +45,11 @@ def _kind(lifting: Lifting, place: Place, value: Value) -> Kind:
         lifting.learn((place, CHARACTERS))
         lifting.learn(CHARACTERS)
         return kinds.Text()
+    if value.type == "tuple" and len(value.items) == value.size and _is_mixed(value.items):
+        # Each array is saved by its own spelling, if it is changed.
+        places = [Place(f"{place.text}[{number}]", place.words) for number in range(value.size)]
+        pairs = zip(places, value.items, strict=True)
+        return kinds.Tuple(tuple(observed(lifting, x, [y]) for x, y in pairs))
     if _is_short_tuple(value):
         texts = (f"{place.text}[{number}]" for number in range(value.size))
         return kinds.Tuple(
@@ -57,8 +63,10 @@ def _kind(lifting: Lifting, place: Place, value: Value) -> Kind:
         return kinds.List(site)
     if value.type in _STREAMS:
         return kinds.Stream(value.type.rpartition(".")[2], place)
-    if value.type == "str":
-        return kinds.Text()
+    if value.type == "numpy.str_":
+        lifting.learn(REAL_STRINGS)
+    if value.type in ("str", "numpy.str_"):
+        return kinds.Text(is_numpy=value.type != "str")
     if value.type == "NoneType":
         return kinds.Nothing()
     if lifting.program.holds_plain_attributes(value) or value.type in ("dict", "set"):
@@ -74,6 +82,8 @@ def _items(lifting: Lifting, site: ListSite, place: Place, items: Sequence[Value
     if all(map(_is_short_tuple, items)) and len({each.size for each in items}) == 1:
         columns = zip(*(each.items for each in items), strict=True)
         return kinds.one(kinds.Tuple(tuple(_numbers(lifting, each) for each in columns)))
+    if all(each.type == "str" for each in items):
+        return kinds.one(kinds.Text())
     if all(each.type == "list" for each in items):
         rows = lifting.site((place, "rows"))
         rows.origin, rows.outer = place, site
@@ -100,14 +110,19 @@ def _is_characters(value: Value) -> bool:
     return value.type == "list" and bool(value.items) and is_text
 
 
+def _is_mixed(items: Sequence[Value]) -> bool:
+    are_plain = all(each.is_number or each.is_array for each in items)
+    return are_plain and any(each.is_array for each in items)
+
+
 def _is_short_tuple(value: Value) -> bool:
-    is_whole = value.type == "tuple" and 0 < len(value.items) == value.size
+    is_whole = value.type == "tuple" and len(value.items) == value.size
     return is_whole and all(each.is_number for each in value.items)
 
 
 def _numbers(lifting: Lifting, values: Iterable[Value], origin: str = "") -> Kinds:
     found = [replace(_number(each), origin=origin) for each in values if each.is_number]
-    if found and lifting.is_steady:
+    if found and lifting.way.is_steady:
         widest = max(map(_width, found))
         found = [each for each in found if _width(each) == widest]
     return kinds.join(found)

@@ -3,7 +3,7 @@
 import collections
 
 from . import kinds
-from .frames import Frame, listed
+from .frames import Frame, listed, scalar_type
 from .kinds import Array, Declined, Kinds, Number, Stream, Tuple
 from .results import Results, type_name
 
@@ -66,10 +66,10 @@ class Passing:
             types = self.types(value, *(["type(None)"] if may_be_none else []))
             self._calls["require_types", types, *limit(value)].append(text)
         elif kinds.are(value, Array):
-            dtypes = ", ".join(f'"{each}"' for each in sorted(kinds.dtypes(value)))
+            dtypes = ", ".join(map(scalar_type, sorted(kinds.dtypes(value))))
             first = f"[{dtypes}], {kinds.rank(value)}"
             if may_be_none:
-                self.require("if {0} is not None:\n    $require_arrays({1}, {0})", text, first)
+                self.require(f"if {{0}} is not None:\n    $require_arrays({first}, {{0}})", text)
             else:
                 self._calls["require_arrays", first].append(text)
         elif may_be_none:
@@ -79,8 +79,11 @@ class Passing:
             self.require(f"$require(type({{0}}) is tuple and len({{0}}) == {len(items)})", text)
             for number, each in enumerate(items):
                 self.check(f"{text}[{number}]", each)
+                if kinds.are(each, Array):
+                    self.arrays.append(f"{text}[{number}]")
         elif kinds.are(value, kinds.Text):
-            self.require_type("str", text)
+            is_numpy = kinds.single(value, kinds.Text).is_numpy
+            self.require_type("$np.str_" if is_numpy else "str", text)
         else:
             stream = kinds.single(value, Stream)
             if not self.lifting.knows((stream.origin, "is a module")):

@@ -21,12 +21,14 @@ class Results:
     def __init__(self, frame: Frame, name: str, count: int) -> None:
         self._frame, self._name, self._count = frame, name, count
         self.more: list[str] = []  # what the compiled function returns after the outputs
+        self.variables: dict[str, str] = {}  # how compiled code spells some results
         self.kept: dict[ListSite, str] = {}
 
     def add(self, text: str) -> str:
         """Have the compiled function return one more of its variables."""
         self.more.append(text)
-        return f"{self._name}[{self._count + len(self.more) - 1}]"
+        self.variables[result := f"{self._name}[{self._count + len(self.more) - 1}]"] = text
+        return result
 
     def keep(self, site: ListSite) -> str:
         if site not in self.kept:
@@ -47,6 +49,7 @@ class Results:
         if not rest:
             return text
         if rest != value:
+            self.variables.pop(text, None)
             inner = self.converted(text, rest, is_foreign, depth)
             return text if inner == text else f"(None if {text} is None else {inner})"
         if kinds.are(value, Number):
@@ -65,7 +68,9 @@ class Results:
         if kinds.are(value, Text) and frame.lifting.knows(CHARACTERS):
             raise Declined("a character may be one of NumPy's")
         if kinds.are(value, Text) and frame.lifting.knows(sequences.REAL_STRINGS):
-            return text
+            if len(are_numpy := {each.is_numpy for each in kinds.select(value, Text)}) > 1:
+                raise Ambiguous("a string may be one of NumPy's")
+            return frame.written("$np.str_({})", text) if are_numpy.pop() else text
         if kinds.are(value, Text) and all(x.is_character for x in kinds.select(value, Text)):
             return frame.written("chr({})", text)
         for each in kinds.every(value, Array):
@@ -94,11 +99,20 @@ class Results:
     def _lists(self, text: str, sites: list[ListSite], depth: int) -> str:
         if any(each.is_deque for each in sites):
             raise Declined("a result is a deque")
-        new = self.items(text, [each for each in sites if not each.origin], depth)
+        made = [each for each in sites if not each.origin]
+        new = self.items(text, made, depth) if made else ""
         for site in sorted((x for x in sites if x.origin), key=lambda each: str(each.origin)):
             if site.outer or not site.origin or site.origin in self._frame.lifting.columns:
                 raise Declined("a result is a row of a list that was copied")
-            new = f"({site.origin.text} if {text} is {self.keep(site)} else {new})"
+            if not new:
+                new = site.origin.text
+                continue
+            if text not in self.variables:
+                raise Declined("a result may or may not be a list that was copied")
+            # Each list that compiled code returns is a new object, so only it can tell.
+            self.keep(site)
+            is_same = self.add(f"{self.variables[text]} is {self.first_name(site)}")
+            new = f"({site.origin.text} if {is_same} else {new})"
         return new
 
     def _numbers(self, helper: str, text: str, value: Kinds, is_foreign: bool) -> str:

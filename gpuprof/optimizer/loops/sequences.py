@@ -19,6 +19,8 @@ def read_items(frame: Frame, lists: Kinds) -> Kinds:
             raise Declined("a list holds values that cannot be compiled")
         frame.lifting.mark(site, "is_read")
         frame.lifting.add_items(site, site.given)
+        if kinds.select(site.given, Text):
+            frame.lifting.learn(REAL_STRINGS)
     found = kinds.join(*(each.items for each in sites))
     frame.lifting.link(found)
     return found

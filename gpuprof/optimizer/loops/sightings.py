@@ -24,11 +24,15 @@ def seen_in_variable(frame: Frame, node: ast.Name, place: Place) -> list[Value]:
     uses = program.uses(owner, node.id)
     if place.text in names.written(lifting.statements) and owner is lifting.scope:
         settled = program.last_assigned(first, node.id)
-        if settled and not lifting.is_late:
+        if settled and not lifting.is_under_way:
             return settled
-        if not _is_bound_before(frame, node.id):
+        if not _is_bound_before(frame, node.id) and not lifting.way.is_shared:
             return []
-    if owner is lifting.scope and not lifting.is_late and (empty := _just_emptied(frame, node.id)):
+    if (
+        owner is lifting.scope
+        and not lifting.is_under_way
+        and (empty := _just_emptied(frame, node.id))
+    ):
         return empty
     near = [
         value for each in uses if each in frame.inside for value in lifting.evidence.values(each)

@@ -21,12 +21,14 @@ def require(condition):
 def require_types(types, *values, limit=2**31):
     """Raise unless the values have the exact types, and the sizes, that were compiled for."""
     for value in values:
-        $require(type(value) in types and not (type(value) is int and abs(value) > limit))
+        if type(value) not in types or (type(value) is int and abs(value) > limit):
+            raise TypeError("not compiled for this number")
 
 def require_arrays(dtypes, ndim, *values):
     """Raise unless the values are the plain arrays that were compiled for."""
     for a in values:
-        $require(type(a) is $np.ndarray and a.ndim == ndim and a.dtype in dtypes and a.size < 2**31)
+        if type(a) is not $np.ndarray or a.ndim != ndim or a.dtype not in dtypes or a.size >> 31:
+            raise TypeError("not compiled for this array")
 
 def require_distinct(*objects):
     """Raise if an object is there twice, since its copies would not change together."""
@@ -106,6 +108,9 @@ def _functions(text: str, decorator: str = "") -> dict[str, str]:
 JIT = "@$numba.njit(cache=True, boundscheck=True)\n"
 FUNCTIONS = _functions(_AROUND) | _functions(DRAWS[0]) | _functions(COMPILED + DRAWS[1], JIT)
 FUNCTIONS["is_function"] = IS_FUNCTION
+# These check their shapes first, and run faster if the compiler may reorder their sums.
+for _name in "inner", "matrix_vector", "matrix_product":
+    FUNCTIONS[_name] = FUNCTIONS[_name].replace("boundscheck=True", 'fastmath={"reassoc"}')
 
 
 class Support:

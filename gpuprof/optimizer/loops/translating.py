@@ -5,7 +5,17 @@ import re
 from collections.abc import Callable, Sequence
 
 from .. import names
-from . import assigning, delays, expressions, kinds, printing, sequences, variables
+from . import (
+    assigning,
+    delays,
+    expressions,
+    generators,
+    kinds,
+    printing,
+    sequences,
+    sharing,
+    variables,
+)
 from .frames import Frame, Variables, merged
 from .kinds import Declined, Kinds, NotKnownYet, Place
 
@@ -39,10 +49,10 @@ class Translator(Frame):
         return "\n".join([*(f"{each} = False" for each in self.flags.values()), code, *ending])
 
     def evaluate(self, node: ast.expr) -> Kinds:
-        before = self.lifting.array_stores
-        found = expressions.evaluate(self, node)
-        if kinds.select(found, kinds.Array):
-            self.gave_arrays.add(node)
+        before, effects = self.lifting.array_stores, self.lifting.effects
+        found = self.found[node] = expressions.evaluate(self, node)
+        if self.lifting.effects != effects:
+            self.with_effects.add(node)
         if self.lifting.array_stores != before:
             delays.refuse_waiting_ops(self, node)
         return found
@@ -59,6 +69,7 @@ class Translator(Frame):
             return find() or frozenset()
         except NotKnownYet as error:
             blamed = next(reversed(self.lifting.unused_blocks), None)
+            error.statement = self.lifting.current
             self.lifting.unknown.setdefault(blamed, error)
             return frozenset()
 
@@ -68,6 +79,8 @@ class Translator(Frame):
                 self.edits[statement] = _DROPPED
                 continue
             self.lifting.translated.add(statement)
+            if statement in self.lifting.statements:
+                self.lifting.current = statement
             self.just_assigned = []
             self._statement(statement)
             if not hasattr(statement, "body") and (flags := self._flags_to_set()):
@@ -75,9 +88,11 @@ class Translator(Frame):
 
     def _branch(self, block: Sequence[ast.stmt], start: Variables | None) -> Variables | None:
         self.variables, lifting = start if start is None else dict(start), self.lifting
-        if not block or start is None or any(map(lifting.evidence.runs, block)):
+        if not block or start is None or not lifting.is_dispensable(block):
             self._block(block)
-        elif block[0] in lifting.left_out:
+        elif block[0] in lifting.left_out or (
+            lifting.way.is_pruned and not lifting.evidence.runs(block[0])
+        ):
             is_elif = isinstance(block[0], ast.If) and self.text(block[0]).startswith("elif")
             self.edits |= dict.fromkeys(block, _DROPPED)
             self.edits[block[0]] = f"else: {_GIVE_UP}" if is_elif else _GIVE_UP
@@ -105,6 +120,9 @@ class Translator(Frame):
                 pass
             case ast.Expr() if printing.is_print(self, node):
                 self._known(lambda: self._print(node))
+            case ast.Expr(value=ast.Yield(value=ast.expr() as given)) if self.host:
+                self.yielded = self._known(lambda: expressions.plain(self, given))
+                self.edit(node, "{0}[{1}]{0}", generators.YIELDED, given)
             case ast.Expr():
                 self._known(lambda: self.evaluate(node.value))
             case ast.If():
@@ -113,6 +131,14 @@ class Translator(Frame):
                 self.variables = merged(*(self._branch(x, start) for x in (node.body, node.orelse)))
             case ast.For() | ast.While():
                 self._loop(node)
+            case ast.Try(finalbody=[]):
+                # Compiled code catches nothing, so the old code runs whenever a handler would.
+                handlers = (each.body for each in node.handlers)
+                if not all(map(self.lifting.is_dispensable, handlers)):
+                    raise Declined("exceptions are often caught")
+                self._unwrap(node, [*node.body, *node.orelse])
+            case ast.With(items=[item]) if self._silences_numpy(item):
+                self._unwrap(node, node.body)
             case ast.Break() | ast.Continue() if self._jumps:
                 self._jumps[-1][isinstance(node, ast.Continue)].append(self.live)
                 self.variables = None
@@ -128,6 +154,22 @@ class Translator(Frame):
             case _:
                 raise Declined(f"{type(node).__name__} cannot be compiled")
 
+    def _unwrap(self, node: ast.stmt, statements: Sequence[ast.stmt]) -> None:
+        """Put some of the statements inside another in its place."""
+        self._block(statements)
+        margin = f"\n{self.source.margin(node)}"
+        texts = (self.text(x).replace(f"\n{self.source.margin(x)}", margin) for x in statements)
+        self.edits[node] = margin.join(texts)
+
+    def _silences_numpy(self, item: ast.withitem) -> bool:
+        call = item.context_expr
+        if item.optional_vars or not isinstance(call, ast.Call) or call.args:
+            return False
+        is_ignoring = all(getattr(each.value, "value", "") == "ignore" for each in call.keywords)
+        return is_ignoring and self.evaluate(call.func) == kinds.one(
+            kinds.Library("numpy.errstate")
+        )
+
     def _assign(self, node: ast.stmt, targets: Sequence[ast.expr], given: ast.expr) -> None:
         value = self._known(lambda: self.evaluate(given))
         editable = given if len(targets) == 1 else None
@@ -135,6 +177,8 @@ class Translator(Frame):
             self._known(lambda: assigning.assign(self, target, value, editable))  # noqa: B023
         if kinds.is_static(value):
             self._leave_out(node)
+        elif editable and (call := assigning.fused(self, targets[0], None, given)):
+            self.edits[node] = call
 
     def _print(self, node: ast.Expr) -> None:
         if printing.put_off(self, node):
@@ -146,8 +190,18 @@ class Translator(Frame):
 
     def _loop(self, node: ast.For | ast.While) -> None:
         lifting, items = self.lifting, frozenset[kinds.Kind]()
+        is_shared, generator = lifting.way.is_shared and node is lifting.statements[0], None
+
+        def find_items(loop: ast.For) -> Kinds:
+            nonlocal generator
+            if is_shared:
+                return kinds.python_int()
+            if generator := generators.inlined(self, loop):
+                return generator.items
+            return sequences.iterated(self, self.evaluate(loop.iter))
+
         if isinstance(node, ast.For):
-            items = self._known(lambda: sequences.iterated(self, self.evaluate(node.iter)))
+            items = self._known(lambda: find_items(node))
         carried = self.carried.setdefault(node, {})
         self.variables = merged(self.live, self.live | carried)
         if isinstance(node, ast.While):
@@ -166,7 +220,11 @@ class Translator(Frame):
                 carried[key] = lifting.grown((self, node, key), value)
         is_endless = isinstance(node, ast.While) and getattr(node.test, "value", None) in (True, 1)
         self.variables = merged(self._branch(node.orelse, None if is_endless else head), *breaks)
-        if lifting.is_late and isinstance(node, ast.For) and node is lifting.statements[0]:
+        if generator and isinstance(node, ast.For):
+            self.edits[node] = generators.with_body(self, node, generator)
+        elif is_shared:
+            self.edits[node] = sharing.counting(self, node)
+        elif lifting.way.is_late and isinstance(node, ast.For) and node is lifting.statements[0]:
             self._skip_first_turns(node)
 
     def _skip_first_turns(self, node: ast.For) -> None:

@@ -13,13 +13,24 @@ from .observing import observed, observed_list
 from .program import is_store
 from .sightings import seen_in_part, seen_in_variable
 
-_LIBRARIES = "numpy", "math", "cmath", "random", "itertools", "heapq", "collections"
-_BOXED = kinds.Number | kinds.Array | kinds.Tuple | kinds.Nothing
+_LIBRARIES = (
+    "numpy",
+    "math",
+    "cmath",
+    "random",
+    "itertools",
+    "heapq",
+    "collections",
+    "copy",
+    "scipy",
+)
+_BOXED = kinds.Number | kinds.Array | kinds.Tuple | kinds.Nothing | kinds.List
 _CONSTANTS = {"pi": "$np.pi", "e": "$np.e", "inf": "$np.inf", "nan": "$np.nan"}
 
 
 def read_name(frame: Frame, node: ast.Name) -> Kinds:
     if _is_own(frame, node.id):
+        _rename(frame, node)
         return _assigned_only(frame, node, node.id, frame.live.get(node.id, UNASSIGNED))
     program = frame.lifting.program
     imported = program.imported_name(node)
@@ -42,6 +53,8 @@ def library(frame: Frame, node: ast.expr, name: str) -> Kinds:
     if name == "numpy.newaxis":
         frame.edit(node, "None")
         return kinds.NONE
+    if name == "numpy.r_":
+        return kinds.one(Library(name))
     return kinds.one(Library((frame.lifting.evidence.name(node) or name).removeprefix("_")))
 
 
@@ -112,6 +125,7 @@ def read_unwritten(frame: Frame, place: Place, seen: Seen) -> tuple[str, Kinds]:
 
 def assign_name(frame: Frame, node: ast.Name, value: Kinds) -> None:
     if _is_own(frame, node.id):
+        _rename(frame, node)
         frame.live[node.id] = value
         frame.just_assigned.append(node.id)
         return
@@ -147,6 +161,11 @@ def assign_place(frame: Frame, node: ast.expr, place: Place, value: Kinds, seen:
     if not all(isinstance(x, _BOXED) for x in at_first | value):
         raise Declined(f"a helper assigns {place.text}, which is no number or array")
     lifting.boxes[place] = lifting.grown(("box", place), value)
+    if kinds.select(both := at_first | lifting.boxes[place], kinds.List):
+        kinds.every(both, kinds.List)
+        if both & kinds.NONE:
+            raise kinds.Ambiguous(f"{place.text} may be None")
+        lifting.link(both)
     lifting.effects += 1
     frame.edit(node, "{}[0]", frame.argument(place))
 
@@ -184,6 +203,11 @@ def _static(current: Kinds) -> Kinds:
 def _is_own(frame: Frame, name: str) -> bool:
     is_local = frame.function and name in frame.lifting.program.locals(frame.function)
     return bool(is_local) or name in frame.hidden
+
+
+def _rename(frame: Frame, node: ast.Name) -> None:
+    if frame.host:
+        frame.edits[node] = frame.own_name(node.id)
 
 
 def _is_builtin(frame: Frame, node: ast.Name) -> bool:

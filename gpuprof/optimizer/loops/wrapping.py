@@ -5,6 +5,7 @@ import ast
 from .. import names
 from ..rewrites import Rewrite
 from ..sources import indent
+from . import sharing
 from .frames import Frame, listed
 from .inputs import passed
 from .kinds import Declined
@@ -22,8 +23,13 @@ def wrapped(frame: Frame, body: str) -> Rewrite:
     name = lifting.local_name("results")
     values = [*([frame.returned] if lifting.returns else []), *lifting.outputs.values()]
     results = Results(frame, name, len(values))
+    for number, place in enumerate(lifting.outputs, lifting.returns):
+        results.variables[f"{name}[{number}]"] = frame.argument(place)
     texts = [results.converted(f"{name}[{number}]", each) for number, each in enumerate(values)]
     inputs = passed(frame, results)
+    if lifting.way.is_shared:
+        turns = f"{lifting.local_name('turns')}.for_compiled_code()"
+        inputs.arguments[frame.new_name("turns", "turns")] = turns
     if lifting.printed:
         printed, shown = frame.new_name("printed", "printed"), lifting.local_name("shown")
         inputs.opening.append(f"{printed} = []")
@@ -40,7 +46,9 @@ def wrapped(frame: Frame, body: str) -> Rewrite:
         attempt, after = ([x.replace(plain[0], name) for x in each] for each in (attempt, after))
     if inputs.undoing:
         attempt = [f"with {', '.join(inputs.undoing)}:", *map(indent, attempt)]
-    code = _around(frame, [*inputs.checks, *attempt], after)
+    code = (sharing.around if lifting.way.is_shared else _around)(
+        frame, [*inputs.checks, *attempt], after
+    )
     definitions = *lifting.support.definitions, *lifting.copies.values(), definition
     _check_names(frame, code, definitions)
     return Rewrite(
@@ -106,7 +114,7 @@ def _attempt(
 def _around(frame: Frame, attempt: list[str], after: list[str]) -> str:
     lifting, source = frame.lifting, frame.lifting.source
     loop = lifting.statements[0]
-    is_late = lifting.is_late and isinstance(loop, ast.For | ast.While)
+    is_late = lifting.way.is_late and isinstance(loop, ast.For | ast.While)
     after = [*after, "break"] if is_late else after
     old = "pass" if is_late else source.code(lifting.statements)
     lines = ["try:", *map(indent, attempt), "except Exception:", indent(old)]

@@ -7,18 +7,21 @@ from collections.abc import Iterator, Sequence
 
 from .. import names
 from ..evidence import Evidence
-from ..loops.compiling import Compiled, compiled
+from ..loops.compiling import Compiled, compiled, with_same_bits
 from ..loops.kinds import Declined
 from ..loops.program import Program
 from ..rewrites import Rewrite
 from ..traps import traps_float_errors
 
-_MOST_PROPOSALS = 6  # Each takes seconds to compile.
+_MOST_PROPOSALS = 8  # Each takes seconds to compile.
 _LARGE_ARRAY = 2000  # With more items than this, NumPy's own loops hide the cost of calling them.
-_MOST_SHARE_IN_LARGE_ARRAYS = 0.3
+_LARGE_WORK_S = 30e-6  # A statement that is done sooner spends much of its time on calls.
+_MOST_SHARE_IN_LARGE_ARRAYS = 0.4
 _LEAST_ENTRY_S = 12e-6  # Checking the inputs and calling compiled code takes about a third of this.
 _LONG_ENTRY_S = 2e-3  # Beside this, the cost of an entry does not matter.
 _SMALL_SHARE = 0.03
+_MAJOR_SHARE = 0.2
+_MANY_RUNS = 500
 _Repeating = ast.For | ast.While | ast.ListComp | ast.GeneratorExp
 
 
@@ -37,40 +40,87 @@ def rewrites(evidence: Evidence) -> Iterator[Rewrite]:
         is_covered = bool(around) and covered_s >= 0.8 * evidence.time_s(start)
         if is_covered and (len(around) > 1 or evidence.time_s(start) <= covered_s / 2):
             continue
-        if _has_smaller_equal(program, start, starts):
+        is_block = len(start) > 1 or not _repeats(start)
+        is_body = isinstance(evidence.source(start[0]).parent(start[0]), ast.FunctionDef)
+        if (is_covered and is_block and not is_body) or _has_smaller_equal(program, start, starts):
             continue
-        found = _first_compiled(program, start)
-        # A part of a proposal is a second choice if it does without something that may fail.
-        if not found or (is_covered and _size(found) >= _size(around[0])):
-            continue
-        source = found.rewrite.source
-        program.new_names |= {(source, x): y for x, y in found.lifting.new_names.items()}
-        offered.append(found)
-        yield found.rewrite
-        if len(offered) == _MOST_PROPOSALS:
-            return
+        whole = None if is_block else _first_compiled(program, start)
+        for found in _parts(program, start) if is_block else filter(None, [whole]):
+            if is_covered and not _is_simpler(found, around[0]):
+                continue
+            if any(found.rewrite.statements == each.rewrite.statements for each in offered):
+                continue
+            offered.append(found)
+            yield _reserving_names(found)
+            is_major = evidence.time_s(found.rewrite.statements) >= _MAJOR_SHARE * evidence.whole_s
+            if is_major and not is_covered and (exact := with_same_bits(found)):
+                yield _reserving_names(exact)
+            if len(offered) == _MOST_PROPOSALS:
+                return
 
 
-def _size(found: Compiled) -> int:
-    return len(found.rewrite.definitions)
+def _reserving_names(found: Compiled) -> Rewrite:
+    source, lifting = found.rewrite.source, found.lifting
+    lifting.program.new_names |= {(source, x): y for x, y in lifting.new_names.items()}
+    return found.rewrite
+
+
+def _is_simpler(part: Compiled, whole: Compiled) -> bool:
+    """A part of a proposal is a second choice if it does without something that may fail."""
+    is_short = len(part.lifting.translated) <= len(whole.lifting.translated) / 2
+    return is_short or len(part.rewrite.definitions) < len(whole.rewrite.definitions)
+
+
+def _parts(program: Program, run: list[ast.stmt]) -> Iterator[Compiled]:
+    """Yield some statements compiled, or else the runs between those that cannot be."""
+    evidence = program.evidence
+    if not run or not _pays(evidence, run):
+        return
+    source = evidence.source(run[0])
+    can_return = isinstance(run[-1], ast.Return) or (
+        isinstance(source.parent(run[0]), ast.FunctionDef) and run[-1] is source.block(run[0])[-1]
+    )
+    unfit = (
+        each
+        for each in run
+        if names.leaves_its_loop([each])
+        or not source.has_own_lines([each])
+        or (_returns([each]) and not can_return)
+        or not (_is_interpreted(evidence, run) or _is_interpreted(evidence, [each]))
+    )
+    if not (blamed := next(unfit, None)):
+        try:
+            yield compiled(program, run)
+        except Declined as error:
+            blamed = error.statement or run[-1]
+    if blamed:
+        yield from _parts(program, run[: run.index(blamed)])
+        yield from _parts(program, run[run.index(blamed) + 1 :])
+
+
+def _pays(evidence: Evidence, statements: list[ast.stmt]) -> bool:
+    least_s = _LEAST_ENTRY_S * evidence.runs(statements[0])
+    is_long = not evidence.record or evidence.time_s(statements) >= least_s
+    return is_long and evidence.is_hot(statements)
+
+
+def _returns(statements: Sequence[ast.stmt]) -> bool:
+    return any(isinstance(each, ast.Return) for each in names.walk(statements))
 
 
 def _starts(evidence: Evidence) -> list[list[ast.stmt]]:
-    """Return the hot loops, and the bodies of hot functions that have none, the slowest first."""
+    """Return the hot loops, and the hot blocks that run very often, the slowest first."""
     found = [
         [each]
         for each in evidence.hot_statements()
         if isinstance(each, ast.For | ast.While) or (not hasattr(each, "body") and _repeats([each]))
     ]
     for block in evidence.hot_blocks():
-        is_function = isinstance(evidence.source(block[0]).parent(block[0]), ast.FunctionDef)
-        if is_function and not _repeats(block) and evidence.runs(block[-1]) >= 1000:
-            found.append([each for each in block if evidence.runs(each)])
-    found = [
-        each
-        for each in found
-        if not evidence.record or evidence.time_s(each) >= _LEAST_ENTRY_S * evidence.runs(each[0])
-    ]
+        run = [each for each in block if evidence.runs(each)]
+        run = block[block.index(run[0]) : block.index(run[-1]) + 1]
+        if run and run not in found and evidence.runs(run[0]) >= _MANY_RUNS:
+            found.append(run)
+    found = [each for each in found if _pays(evidence, each)]
 
     def rank(start: list[ast.stmt]) -> tuple[float, int, bool]:
         return evidence.time_s(start), len(evidence.callees(start)), hasattr(start[0], "body")
@@ -125,8 +175,7 @@ def _extents(evidence: Evidence, start: list[ast.stmt]) -> Iterator[list[ast.stm
     extents += [(first, len(block))] if can_return else []
     for low, high in dict.fromkeys(extents):
         statements = block[low:high]
-        returns = any(isinstance(each, ast.Return) for each in names.walk(statements))
-        is_whole = not returns or (can_return and high == len(block))
+        is_whole = not _returns(statements) or (can_return and high == len(block))
         if is_whole and source.has_own_lines(statements) and not names.leaves_its_loop(statements):
             yield statements
 
@@ -141,7 +190,8 @@ def _is_interpreted(evidence: Evidence, statements: Sequence[ast.stmt]) -> bool:
     """Whether the time goes to the interpreter, and not to work on large arrays."""
     nodes = names.walk([*statements, *evidence.callees(statements)])
     simple = [x for x in nodes if isinstance(x, ast.stmt) and not hasattr(x, "body")]
-    large = [each for each in simple if any(_is_large(evidence, x) for x in ast.walk(each))]
+    slow = (x for x in simple if evidence.time_s([x]) >= _LARGE_WORK_S * evidence.runs(x))
+    large = [each for each in slow if any(_is_large(evidence, x) for x in ast.walk(each))]
     return evidence.time_s(large) <= _MOST_SHARE_IN_LARGE_ARRAYS * evidence.time_s(statements)
 
 

@@ -1,0 +1,208 @@
+"""Turns a hot array expression that is summed or stored into plain loops, with no temporaries."""
+
+import ast
+from dataclasses import dataclass, field
+
+from ..sources import indent
+from . import kinds, nests
+from .frames import Frame
+from .kinds import Array, Number
+
+_SIGNS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
+_FUNCTIONS = {"abs", "absolute", "sqrt", "square", "exp", "log", "sin", "cos", "tanh"}
+_FUNCTIONS |= {"maximum", "minimum"}
+_PRODUCTS = "dot", "matmul"
+_TAKEN = {"result", "target", "total", "range", *nests.COUNTERS}
+# The shapes are checked first, and NumPy's arrays raise no error for a division by zero.
+_JIT = '@$numba.njit(cache=True, error_model="numpy")\n'
+
+
+@dataclass
+class _Leaf:
+    """An operand. `axes` has, for each of its axes, the result's axis or None for a length of 1."""
+
+    name: str
+    text: str
+    axes: list[int | None] = field(default_factory=list)
+
+    @property
+    def item(self) -> str:
+        index = ", ".join("0" if x is None else nests.COUNTERS[x] for x in self.axes)
+        return f"{self.name}[{index}]" if self.axes else self.name
+
+
+class _UnfitError(Exception):
+    pass
+
+
+class _Fusion:
+    """One expression of float64 arrays, for the way that its operands were seen to broadcast."""
+
+    def __init__(self, frame: Frame, shaped: ast.expr, rank: int, target: str = "") -> None:
+        self.frame, self.rank, self.leaves = frame, rank, list[_Leaf]()
+        self._shapes, self.ops = self._seen(shaped, rank) if not target else [], 0
+        if target:
+            self.leaves.append(_Leaf("target", target, list(range(rank))))
+
+    def formula(self, node: ast.expr) -> str:
+        """Return how one item of an expression is computed."""
+        value = self.frame.found.get(node, frozenset())
+        if not kinds.are(value, Array) or kinds.dtypes(value) != {"float64"}:
+            return self._leaf(node)
+        self.ops += 1
+        match node:
+            case ast.BinOp() if sign := _SIGNS.get(type(node.op)):
+                return f"({self.formula(node.left)} {sign} {self.formula(node.right)})"
+            case ast.BinOp(op=ast.Pow(), right=ast.Constant(value=2)) if self._is_real(node.left):
+                return f"({self.formula(node.left)} ** 2)"
+            case ast.UnaryOp(op=ast.USub()):
+                return f"(-{self.formula(node.operand)})"
+            case ast.BinOp(op=ast.MatMult()) if self._is_outer(node.left, node.right):
+                return f"({self._leaf(node.left, [0, None])} * {self._leaf(node.right, [None, 1])})"
+            case ast.Call(args=arguments, keywords=[]):
+                name = self.frame.numpy_names.get(node, "")
+                if name in _FUNCTIONS and all(map(self._is_real, arguments)):
+                    return f"$np.{name}({', '.join(map(self.bare, arguments))})"
+                if name in _PRODUCTS and self._is_outer(*arguments):
+                    left, right = arguments
+                    return f"({self._leaf(left, [0, None])} * {self._leaf(right, [None, 1])})"
+                if name == "outer" and self.rank == 2:
+                    return f"({self._leaf(arguments[0], [0])} * {self._leaf(arguments[1], [1])})"
+        self.ops -= 1
+        return self._leaf(node)
+
+    def bare(self, node: ast.expr) -> str:
+        return ast.unparse(ast.parse(self.formula(node).replace("$", "__"))).replace("__np", "$np")
+
+    def call(self, wanted: str, purpose: str, *lines: str) -> str:
+        """Return the call of a new function, which has the result's `shape` for its lines."""
+        arrays = [each for each in self.leaves if each.axes]
+        lengths = [
+            next((f"{x.name}.shape[{x.axes.index(axis)}]" for x in arrays if axis in x.axes), "1")
+            for axis in range(self.rank)
+        ]
+        tests = [
+            f"{each.name}.shape != {self._shape(each)}"
+            for each in arrays
+            if not all(x.startswith(f"{each.name}.") for x in lengths) or None in each.axes
+        ]
+        checks = [f"if {' or '.join(tests)}:\n    raise ValueError"] if tests else []
+        body = "\n".join([f'"""{purpose}"""', f"shape = ({', '.join(lengths)},)", *checks, *lines])
+        lifting, parameters = self.frame.lifting, ", ".join(each.name for each in self.leaves)
+        name = lifting.name_for(wanted, parameters + body)
+        text = f"{_JIT}def {name}({parameters}):\n{indent(body)}"
+        lifting.copies[name] = lifting.support.filled(text)
+        return f"{name}({', '.join(each.text for each in self.leaves)})"
+
+    def loops(self, body: str) -> str:
+        return nests.nest(((nests.COUNTERS[x], f"shape[{x}]") for x in range(self.rank)), body)
+
+    def _shape(self, leaf: _Leaf) -> str:
+        if leaf.axes == list(range(self.rank)):
+            return "shape"
+        return f"({', '.join('1' if x is None else f'shape[{x}]' for x in leaf.axes)},)"
+
+    def _is_real(self, node: ast.expr) -> bool:
+        value = self.frame.found.get(node, frozenset())
+        return kinds.dtypes(value) == {"float64"} or kinds.constant_of(value) in range(-99, 99)
+
+    def _is_outer(self, left: ast.expr, right: ast.expr) -> bool:
+        seen = self.frame.lifting.evidence.values
+        columns = [x[1:] for each in seen(left) for x in each.shapes]
+        is_plain = self.rank == 2 and self._is_real(left) and self._is_real(right)
+        return is_plain and set(columns) == {(1,)} and kinds.rank(self.frame.found[right]) == 2
+
+    def _seen(self, node: ast.expr, rank: int) -> list[tuple[int, ...]]:
+        values = self.frame.lifting.evidence.values(node)
+        if not (shapes := [x for each in values for x in each.shapes if len(x) == rank]):
+            raise _UnfitError
+        return shapes
+
+    def _leaf(self, node: ast.expr, axes: list[int | None] | None = None) -> str:
+        value, text = self.frame.found.get(node, frozenset()), self.frame.text(node)
+        is_number = kinds.are(value, Number)
+        if not (is_number or kinds.are(value, Array)) or value & kinds.NONE:
+            raise _UnfitError
+        if isinstance(node, ast.Constant) and text == repr(node.value):
+            return text
+        rank = kinds.rank(value)
+        if rank > self.rank or (axes and len(axes) != rank):
+            raise _UnfitError
+        if not axes and [(x.name, x.text) for x in self.leaves[:1]] == [("target", text)]:
+            return self.leaves[0].item
+        if axes is None:
+            axes = [] if is_number else self._axes(self._seen(node, rank))
+        if not (leaf := next((x for x in self.leaves if (x.text, x.axes) == (text, axes)), None)):
+            self.leaves.append(leaf := _Leaf(self._name(node), text, axes))
+        return leaf.item
+
+    def _axes(self, shapes: list[tuple[int, ...]]) -> list[int | None]:
+        found: list[int | None] = []
+        for axis, lengths in enumerate(zip(*shapes, strict=True), self.rank - len(shapes[0])):
+            is_always_one = set(lengths) == {1}
+            if 1 in lengths and not is_always_one and all(x[axis] > 1 for x in self._shapes):
+                raise _UnfitError
+            found.append(None if is_always_one else axis)
+        return found
+
+    def _name(self, node: ast.expr) -> str:
+        while isinstance(node, ast.Subscript) or getattr(node, "attr", "") == "T":
+            node = getattr(node, "value", node)
+        word = getattr(node, "id", None) or getattr(node, "attr", "part")
+        support = self.frame.lifting.support
+        taken = {*_TAKEN, "shape", support.name("np"), *(each.name for each in self.leaves)}
+        word = "part" if "__" in word or word.startswith("apart") else word
+        choices = word, *(f"{word}{number}" for number in range(2, 99))
+        return next(each for each in choices if each not in taken)
+
+
+def summed(frame: Frame, node: ast.expr, axes: list[int], is_kept: bool, is_squared: bool) -> str:
+    """Return the call that sums an expression along some axes, or "" if it is left as it is."""
+    value = frame.found.get(node, frozenset())
+    is_real = kinds.are(value, Array) and kinds.dtypes(value) == {"float64"}
+    if not is_real or frame.lifting.way.keeps_bits or not _is_worth_it(frame, node):
+        return ""
+    try:
+        fusion = _Fusion(frame, node, rank := kinds.rank(value))
+        term = f"{fusion.formula(node)} ** 2" if is_squared else fusion.bare(node)
+    except _UnfitError:
+        return ""
+    if not fusion.ops:
+        return ""
+    what = "the squares of " if is_squared else ""
+    purpose = f"Add up {what}an expression, with no temporary arrays."
+    shown = [x for x in range(rank) if is_kept or x not in axes]
+    if not shown:
+        lines = "total = 0.0", fusion.loops(f"total += {term}"), "return total"
+        return fusion.call("sum_of_items", purpose, *lines)
+    shape = "".join("1, " if x in axes else f"shape[{x}], " for x in shown).strip()
+    index = ", ".join("0" if x in axes else nests.COUNTERS[x] for x in shown)
+    lines = (
+        f"result = $np.zeros(({shape}))",
+        fusion.loops(f"result[{index}] += {term}"),
+        "return result",
+    )
+    return fusion.call("sums_of_items", purpose, *lines)
+
+
+def stored(frame: Frame, target: str, rank: int, op: ast.operator | None, node: ast.expr) -> str:
+    """Return the call that assigns an expression to a float64 array, or "" if none is better."""
+    sign = _SIGNS.get(type(op), "?") if op else ""
+    if not _is_worth_it(frame, node) or sign == "?":
+        return ""
+    try:
+        fusion = _Fusion(frame, node, rank, target)
+        line = f"target[{nests.index(rank)}] {sign}= {fusion.bare(node)}"
+    except _UnfitError:
+        return ""
+    others = [each.name for each in fusion.leaves[1:] if each.axes]
+    lines = [*(f"{each} = $apart({each}, target)" for each in others), fusion.loops(line)]
+    return fusion.call("update_items", "Assign an expression, with no temporary arrays.", *lines)
+
+
+def _is_worth_it(frame: Frame, node: ast.expr) -> bool:
+    """Whether an expression is hot, and it does not matter when its parts are evaluated."""
+    around = (each for each in frame.source.ancestors(node) if isinstance(each, ast.stmt))
+    statement = next(around, None)
+    is_hot = bool(statement and frame.lifting.evidence.is_hot([statement]))
+    return is_hot and node not in frame.with_effects and kinds.rank(frame.found[node]) <= 4
