@@ -32,8 +32,14 @@ def watched(folder, main):
 def telling_of_fallbacks(script):
     """Return a copy of a patched program that prints a line whenever it runs the old code."""
     told = script.with_name("telling.py")
-    line = r'\g<0>\n\1    print("FELL BACK", __import__("sys").exc_info()[1])'
-    told.write_text(re.sub(r"(?m)^( *)except Exception:$", line, script.read_text()))
+
+    def telling(found):
+        # A loop that shares its turns with Python may give up a few, but not four in a row.
+        test = f"if {found[2]}.credit <= 85: " if found[2] else ""
+        return f'{found[0]}\n{found[1]}    {test}print("FELL BACK", __import__("sys").exception())'
+
+    handler = r"(?m)^( *)except Exception:$(?=\n.* in (\w+)\.for_python|)"
+    told.write_text(re.sub(handler, telling, script.read_text()))
     return told
 
 
@@ -68,10 +74,8 @@ def test_each_loop_is_offered(tmp_path, name):
 @pytest.mark.parametrize("name", WITH_UNUSUAL_CALLS)
 def test_only_unusual_calls_and_rare_turns_run_the_old_code(tmp_path, name):
     old, new = patch_all(tmp_path, name)
-    # A loop that shares its turns with Python falls back twice for each turn that Python runs.
-    shared = r"(?:FELL BACK \n){1,20}(?=compiled_(?:reports|settling))"
     new.write_text(telling_of_fallbacks(new).read_text())
-    assert re.sub(shared, "", printed_by(new)) == printed_by(old)
+    assert printed_by(new) == printed_by(old)
     assert re.sub(r"FELL BACK.*\n", "", printed_by(new, "unusual")) == printed_by(old, "unusual")
 
 

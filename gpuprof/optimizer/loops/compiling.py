@@ -30,6 +30,8 @@ def compiled(program: Program, statements: Sequence[ast.stmt]) -> Compiled:
     ways = [Way(), Way(is_pruned=True)]
     if sharing.can_share(program, statements):
         ways.append(Way(is_pruned=True, is_shared=True))
+    elif _can_start_late(program, statements):
+        ways.append(Way(is_pruned=True, is_late=True))
     for way in ways[:-1]:
         with contextlib.suppress(Declined):
             return _unambiguous(program, statements, way)
@@ -47,14 +49,10 @@ def with_same_bits(found: Compiled) -> Compiled | None:
 
 
 def _unambiguous(program: Program, statements: Sequence[ast.stmt], way: Way) -> Compiled:
-    with contextlib.suppress(Ambiguous):
-        return _compiled(program, statements, way)
-    try:
-        return _compiled(program, statements, way._replace(is_steady=True))
-    except Ambiguous:
-        if way.is_shared or not _can_start_late(program, statements):
-            raise
-    return _compiled(program, statements, way._replace(is_steady=True, is_late=True))
+    if not way.is_late:
+        with contextlib.suppress(Ambiguous):
+            return _compiled(program, statements, way)
+    return _compiled(program, statements, way._replace(is_steady=True))
 
 
 def _compiled(program: Program, statements: Sequence[ast.stmt], way: Way) -> Compiled:
@@ -71,8 +69,11 @@ def _compiled(program: Program, statements: Sequence[ast.stmt], way: Way) -> Com
             raise
         if way.is_late and isinstance(loop := statements[0], ast.For):
             _require_unchanged(lifting, loop.iter)
-        is_early = not lifting.is_under_way and _can_start_late(program, statements)
-        if is_early and _makes_attributes(lifting):
+        is_seldom = program.evidence.runs(statements[0]) < _MANY_ENTRIES
+        can_wait = sharing.can_share(program, statements) or (
+            is_seldom and _can_start_late(program, statements)
+        )
+        if can_wait and not lifting.is_under_way and _makes_attributes(lifting):
             raise Ambiguous("an attribute does not exist before the first turn")
         return Compiled(wrapped(frame, body), lifting)
 
@@ -93,9 +94,7 @@ def _settled(lifting: Lifting) -> tuple[Translator, str]:
 
 
 def _makes_attributes(lifting: Lifting) -> bool:
-    """Whether a loop that is seldom entered takes an attribute that only it assigns."""
-    if lifting.evidence.runs(lifting.statements[0]) >= _MANY_ENTRIES:
-        return False
+    """Whether a loop takes an attribute that only it assigns."""
     program, inside = lifting.program, set(names.walk(lifting.translated))
     for name in (x.words[-1] for x in lifting.boxes if x.text.endswith(f".{x.words[-1]}")):
         owners: dict[bool, set[str]] = {True: set(), False: set()}
@@ -113,9 +112,9 @@ def _makes_attributes(lifting: Lifting) -> bool:
 def _can_start_late(program: Program, statements: Sequence[ast.stmt]) -> bool:
     """Whether compiled code can take a loop over, by going through the same items once more."""
     loop = statements[0]
-    if len(statements) > 1 or not isinstance(loop, ast.For | ast.While) or loop.orelse:
+    if len(statements) > 1 or not isinstance(loop, ast.For) or loop.orelse:
         return False
-    calls = [x for x in ast.walk(getattr(loop, "iter", ast.Pass())) if isinstance(x, ast.Call)]
+    calls = [x for x in ast.walk(loop.iter) if isinstance(x, ast.Call)]
     is_repeatable = all(getattr(each.func, "id", "") in _REPEATABLE_CALLS for each in calls)
     return is_repeatable and program.evidence.source(loop).has_own_lines(loop.body)
 

@@ -248,4 +248,9 @@ def merged(*states: Variables | None) -> Variables | None:
     if not reached:
         return None
     keys = {key: None for each in reached for key in each}
-    return {key: kinds.join(*(x.get(key, kinds.UNASSIGNED) for x in reached)) for key in keys}
+    return {key: _met([each.get(key, kinds.UNASSIGNED) for each in reached]) for key in keys}
+
+
+def _met(values: list[Kinds]) -> Kinds:
+    dtypes = {frozenset(x.dtype for x in kinds.select(each, kinds.Array)) for each in values}
+    return kinds.join(*values, [kinds.Clash()] if len(dtypes - {frozenset()}) > 1 else [])

@@ -66,7 +66,7 @@ class _Fusion:
                 if name in _PRODUCTS and self._is_outer(*arguments):
                     left, right = arguments
                     return f"({self._leaf(left, [0, None])} * {self._leaf(right, [None, 1])})"
-                if name == "outer" and self.rank == 2:
+                if name == "outer" and self.rank == 2 and all(map(self._is_vector, arguments)):
                     return f"({self._leaf(arguments[0], [0])} * {self._leaf(arguments[1], [1])})"
         self.ops -= 1
         return self._leaf(node)
@@ -105,6 +105,9 @@ class _Fusion:
     def _is_real(self, node: ast.expr) -> bool:
         value = self.frame.found.get(node, frozenset())
         return kinds.dtypes(value) == {"float64"} or kinds.constant_of(value) in range(-99, 99)
+
+    def _is_vector(self, node: ast.expr) -> bool:
+        return kinds.are(value := self.frame.found[node], Array) and kinds.rank(value) == 1
 
     def _is_outer(self, left: ast.expr, right: ast.expr) -> bool:
         seen = self.frame.lifting.evidence.values

@@ -145,6 +145,11 @@ class Unassigned:
 
 
 @dataclass(frozen=True)
+class Clash:
+    """Arrays of two dtypes have met in one variable, for which Numba has no type."""
+
+
+@dataclass(frozen=True)
 class Stream:
     """A source of random numbers: a "Generator", a "RandomState" or Python's "Random"."""
 
@@ -186,6 +191,7 @@ Kind = (
     | Record
     | Nothing
     | Unassigned
+    | Clash
     | Stream
     | Static
 )

@@ -282,6 +282,9 @@ def _plain_call(frame: Frame, node: ast.Call, name: str, operands: Sequence[Oper
         values[0]
     ) != {"float64"}:
         raise Declined(f"{name} is given an unusual dtype")
+    for each in operands:
+        if name == "outer" and kinds.rank(each.kinds) > 1:
+            frame.edit(each.node, "{}.ravel()", frame.bracketed(each.node))
     spelling = _OWN_VERSIONS.get(name, f"$np.{name}")
     if name.startswith("linalg."):
         spelling = products.solver(frame, name, operands)

@@ -4,6 +4,7 @@ import ast
 import builtins
 import collections
 import functools
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -179,6 +180,8 @@ class Program:
                 path.append(each.name)
             elif isinstance(each, Function):
                 path += ["<locals>", getattr(each, "name", "<lambda>")]
+            elif isinstance(each, ast.ListComp) and sys.version_info < (3, 12):
+                path.append("<listcomp>")
         return ".".join(reversed(path))
 
     def given(self, node: ast.expr) -> list[Value]:

@@ -9,7 +9,7 @@ from .compiled_support import COMPILED
 from .random_support import DRAWS
 
 _MODULES = {"np": "numpy"} | {
-    x: x for x in ("numba", "math", "cmath", "random", "contextlib", "itertools", "heapq")
+    x: x for x in ("numba", "math", "cmath", "random", "contextlib", "heapq")
 }
 
 _AROUND = '''

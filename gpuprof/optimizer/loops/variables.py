@@ -179,6 +179,8 @@ def flag(frame: Frame, key: str | Place) -> str:
 def _assigned_only(frame: Frame, node: ast.expr, key: str | Place, current: Kinds) -> Kinds:
     if kinds.is_static(current):
         return _static(current)
+    if kinds.Clash() in current:
+        raise kinds.Ambiguous(f"{ast.unparse(node)} holds arrays of several dtypes")
     if current <= UNASSIGNED:
         raise NotKnownYet(f"{ast.unparse(node)} was never seen to have a value")
     if current > UNASSIGNED:

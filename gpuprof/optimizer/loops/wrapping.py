@@ -114,23 +114,19 @@ def _attempt(
 def _around(frame: Frame, attempt: list[str], after: list[str]) -> str:
     lifting, source = frame.lifting, frame.lifting.source
     loop = lifting.statements[0]
-    is_late = lifting.way.is_late and isinstance(loop, ast.For | ast.While)
+    is_late = lifting.way.is_late
     after = [*after, "break"] if is_late else after
     old = "pass" if is_late else source.code(lifting.statements)
     lines = ["try:", *map(indent, attempt), "except Exception:", indent(old)]
     code = "\n".join([*lines, *(["else:", *map(indent, after)] if after else [])])
-    if not is_late or not isinstance(loop, ast.For | ast.While):
+    if not is_late or not isinstance(loop, ast.For):
         return code
     turn = lifting.local_name("turn")
     note = "  # By now the variables have the types that they keep."
     body = [f"if {turn} == {lifting.FIRST_TURNS}:{note}", indent(code), source.code(loop.body)]
-    if isinstance(loop, ast.While):
-        body.insert(2, f"if not ({source.text(loop.test)}):\n    break")
-        head = frame.written("for {} in $itertools.count():", turn)
-    else:
-        target = source.text(loop.target)
-        target = target if isinstance(loop.target, ast.Name) else f"({target})"
-        head = frame.written("for {}, {} in enumerate({}):", turn, target, source.text(loop.iter))
+    target = source.text(loop.target)
+    target = target if isinstance(loop.target, ast.Name) else f"({target})"
+    head = frame.written("for {}, {} in enumerate({}):", turn, target, source.text(loop.iter))
     return "\n".join([head, *map(indent, body)])
 
 
