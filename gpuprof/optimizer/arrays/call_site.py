@@ -29,10 +29,16 @@ def rewrite(run: Run, name: str) -> Rewrite:
     returned = _returned(run, results, wanted_things)
     if returned:
         wanted_things = {each: wanted_things[each] for each in returned}
-    spelt, buffers = _outputs(run, wanted_things)
+    carried = program.repeat.carried if program.repeat else {}
+    handed = {each.text: each for each in carried if each.text in wanted_things}
+    spelt, buffers = _outputs(run, {x: y for x, y in wanted_things.items() if x not in handed})
+    if not set(buffers.values()).isdisjoint(carried.values()):
+        raise Unsupported
+    buffers |= handed
     outputs = list(dict.fromkeys(buffers.values()))
+    stages = plan.stages(program, [*outputs, *carried.values()])
     numba, imports = run.around.module("numba", first)
-    kernel = kernels.written(source, program, plan.stages(program, outputs), outputs, name, numba)
+    kernel = kernels.written(source, program, stages, outputs, name, numba)
     dtypes = " ".join([*kernel.definitions, *(each.dtype for each in program.inputs.values())])
     is_narrow = "float32" in dtypes or "complex64" in dtypes
     guard = conditions.guard(source, first, program, kernel.arrays, is_narrow)

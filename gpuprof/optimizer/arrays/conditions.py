@@ -46,10 +46,13 @@ def guard(
         definitions += helpers
     tests += [*program.conditions, *_shape_tests(program), *_size_tests(program)]
     changed = program.changed_inputs
+    if program.repeat:  # Each of these arrays may come to stand where a changed one does.
+        changed = list(dict.fromkeys([*changed, *program.repeat.carried]))
     used = [*used, *sorted(program.read_early.difference(used), key=lambda each: each.text)]
     for number, buffer in enumerate(changed):
         name, helpers = source.helper("is_separate", _IS_SEPARATE.format(np=program.numpy))
         others = [each.text for each in used if each not in changed[: number + 1]]
+        others = others if program.changed_inputs else []
         tests.append(
             f"{name}({', '.join([buffer.text, *others])})"
             if others

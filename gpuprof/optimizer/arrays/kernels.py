@@ -10,7 +10,7 @@ from .library import Library
 from .loops import LoopWriter, indices_of
 from .nests import steps_of
 from .plan import Stage
-from .program import Program
+from .program import Program, Repeat
 from .spelling import Spelling
 from .steps import Buffer, Parameter, Step, leaves
 
@@ -43,7 +43,11 @@ def written(
     arguments = [each for each in _mentioned(steps) if each.text]
     for each in sorted([*arguments, *outputs], key=lambda each: not each.name):
         spelling.of(each)
-    if not kernels or not all(any(x in step.buffers for step in steps) for x in outputs):
+    if not kernels or not all(
+        any(x in step.buffers for step in steps) for x in outputs if not x.text
+    ):
+        raise Unsupported
+    if program.repeat and len(stages) > 1:
         raise Unsupported
     if len(stages) == 1:
         arguments, rows = writer.kernel(name, stages[0], [], outputs)
@@ -60,6 +64,7 @@ def written(
 class _FunctionWriter:
     def __init__(self, program: Program, spelling: Spelling) -> None:
         self._spelling, self._loops = spelling, LoopWriter(spelling, program.sizes)
+        self._program = program
 
     def kernel(
         self, name: str, stage: Stage, earlier: Sequence[Buffer], results: Sequence[Buffer]
@@ -67,11 +72,14 @@ class _FunctionWriter:
         """Return the arguments and lines of a kernel, which is given the `earlier` buffers."""
         assert isinstance(stage, list)
         steps = _steps(stage)
-        mentioned = _mentioned(steps, results)
+        repeat = self._program.repeat
+        carried = repeat.carried if repeat else {}
+        bounds = list(map(self._program.sizes.resolved, repeat[1:3])) if repeat else []
+        mentioned = _mentioned(steps, [*results, *carried, *carried.values()])
         given = [x for x in mentioned if not isinstance(x, Size) and (x.text or x in earlier)]
         made = [x for x in mentioned if isinstance(x, Buffer) and x not in given and x.shape]
-        sizes = _sizes([*(x for each in made for x in each.shape), *_indices(steps)])
-        arguments, rows = self._with_sizes(given, sizes)
+        sizes = _sizes([*(x for each in made for x in each.shape), *_indices(steps), *bounds])
+        arguments, head = self._with_sizes(given, sizes)
         # LLVM needs to know the stride of a short axis, or it loads the elements one at a time.
         lengths = [
             f"{self._spelling.of(array)}.shape[{axis}] == {extent.constant}"
@@ -80,7 +88,7 @@ class _FunctionWriter:
             for axis, extent in enumerate(array.shape)
             if not extent.terms and (axis or array.is_fortran)
         ]
-        rows += layout.lines("assert ", " and ".join(lengths), 1) if lengths else []
+        rows = layout.lines("assert ", " and ".join(lengths), 1) if lengths else []
         for buffer in made:
             is_turned = buffer.is_fortran and len(buffer.shape) > 1
             extents = ", ".join(map(self._spelling.text, buffer.shape[:: -1 if is_turned else 1]))
@@ -89,7 +97,24 @@ class _FunctionWriter:
             kind = "" if dtype == "float64" else f", {numpy}.{dtype}"
             new = f"{numpy}.empty(({extents}){kind})" + (".T" if is_turned else "")
             rows += layout.lines(f"{self._spelling.of(buffer)} = ", new, 1)
-        return arguments, self._function(name, arguments, rows + self._loops.block(stage), results)
+        rows += self._loops.block(stage)
+        if repeat:
+            arguments, rows = self._repeated(repeat, bounds, arguments, rows)
+        return arguments, self._function(name, arguments, head + rows, results)
+
+    def _repeated(
+        self, repeat: Repeat, bounds: list[Index], arguments: list[Argument], rows: list[str]
+    ) -> tuple[list[Argument], list[str]]:
+        """Put the rows into a loop, whose variable is no longer an argument."""
+        of, variable = self._spelling.of, Parameter(repeat.variable, repeat.variable)
+        own = [x for x in arguments if x.text in (variable.text, f"float({variable.text})")]
+        rows = [f"{of(x)} = float({of(variable)})" for x in own if x.text != variable.text] + rows
+        if repeat.carried:
+            old, new = (", ".join(map(of, x)) for x in (repeat.carried, repeat.carried.values()))
+            rows += layout.lines(f"{old} = ", new, 2)
+        numbers = ", ".join(map(self._spelling.text, bounds[bounds[0] == Index() :]))
+        head = f"for {of(variable)} in {layout.tidy(f'range({numbers})')}:"
+        return [x for x in arguments if x not in own], [head, *(LEVEL + row for row in rows)]
 
     def in_stages(
         self,

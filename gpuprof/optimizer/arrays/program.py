@@ -94,6 +94,15 @@ def whole(buffer: Buffer) -> Array:
     return Array(buffer.shape, buffer.dtype, element, buffer.name)
 
 
+class Repeat(NamedTuple):
+    """A loop around all of a program's steps. `carried` has each input's value in the next pass."""
+
+    variable: str
+    start: Index
+    stop: Index
+    carried: dict[Buffer, Buffer]
+
+
 @dataclass
 class Program:
     """The steps so far, and all that the guard must test for them to be right.
@@ -126,6 +135,7 @@ class Program:
     tables: set[Buffer] = field(default_factory=set)
     list_uses: set[str] = field(default_factory=set)
     divides: bool = False
+    repeat: Repeat | None = None
     work: int = 0
 
     def copy(self) -> "Program":

@@ -97,7 +97,7 @@ class SubscriptReader(ExpressionReader):
 
     def _is_unchanged(self, array: Given) -> bool:
         """Whether the caller can read an element now, as the kernel would read it later."""
-        if not (changed := self.program.changed_inputs):
+        if not (changed := self.program.changed_inputs) and not self.program.repeat:
             return True
         buffer = as_array(self.program, array).buffer
         self.program.read_early.update([buffer] if buffer else [])

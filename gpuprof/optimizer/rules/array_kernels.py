@@ -2,11 +2,12 @@
 
 import ast
 import contextlib
+import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from .. import names
-from ..arrays import call_site
+from ..arrays import call_site, repeating
 from ..arrays.indices import Unsupported
 from ..arrays.program import Program, Variant
 from ..arrays.runs import Run
@@ -23,6 +24,7 @@ _EXACT = Variant(is_exact=True, functions="NumPy")
 _JUMP = re.compile(r"[<>=%]|//|floor|ceil|trunc|fmod|int\d*\(")
 _LEAST_WORK = 2  # One pass over an array is as fast in NumPy.
 _LEAST_SHARE = 0.01  # of a run's time, for a statement at either end to be worth taking in
+_LONGEST_PASS_S = 1e-3  # Beside a longer pass of a loop, a guard and a call take no time.
 _MOST_STATEMENTS = 60
 _MOST_CALL_S, _MOST_ELEMENT_S = 5e-6, 4e-8  # A pass of NumPy's takes no longer than this.
 
@@ -35,7 +37,7 @@ def rewrites(evidence: Evidence) -> Iterator[Rewrite]:
         start = 0
         while start < len(block):
             found = _from_here(around, block[start : start + _MOST_STATEMENTS], taken)
-            yield from found
+            yield from found or _whole_loop(around, block[start], taken)
             start += len(found[0].statements) if found else 1
 
 
@@ -74,10 +76,29 @@ def _from_here(around: Surroundings, block: Sequence[ast.stmt], taken: set[str])
             ):
                 continue
             name = _name(evidence, statements, taken)
-            if found := _variants(around, statements, has_last, name):
+            if found := _variants(functools.partial(_read, around, statements, has_last), name):
                 taken.add(name)
                 return found
     return []
+
+
+def _whole_loop(around: Surroundings, loop: ast.stmt, taken: set[str]) -> list[Rewrite]:
+    """Return the variants of a kernel for all the passes of a loop, if each of those is short."""
+    evidence = around.evidence
+    if not isinstance(loop, ast.For) or not evidence.is_hot([loop]):
+        return []
+    if evidence.time_s([loop]) > _LONGEST_PASS_S * evidence.runs(loop.body[0]):
+        return []
+
+    def read(variant: Variant) -> Run | None:
+        with contextlib.suppress(Unsupported):
+            repeating.read(run := Run(around, loop, variant), loop)
+            return run
+        return None
+
+    name = _name(evidence, [loop], taken)
+    taken.update([name] if (found := _variants(read, name)) else [])
+    return found
 
 
 def _makes_alias(evidence: Evidence, statements: Sequence[ast.stmt]) -> bool:
@@ -89,14 +110,15 @@ def _makes_alias(evidence: Evidence, statements: Sequence[ast.stmt]) -> bool:
     return any(each.is_array for each in evidence.values(value)) and ast.unparse(value) in later
 
 
-def _variants(
-    around: Surroundings, statements: Sequence[ast.stmt], has_last: bool, name: str
-) -> list[Rewrite]:
-    def read(variant: Variant) -> Run | None:
-        run, whole = Run(around, statements[0], variant), statements[: len(statements) - has_last]
-        is_read = all(map(run.add, whole)) and (not has_last or run.end_with(statements[-1]))
-        return run if is_read else None
+def _read(
+    around: Surroundings, statements: Sequence[ast.stmt], has_last: bool, variant: Variant
+) -> Run | None:
+    run, whole = Run(around, statements[0], variant), statements[: len(statements) - has_last]
+    is_read = all(map(run.add, whole)) and (not has_last or run.end_with(statements[-1]))
+    return run if is_read else None
 
+
+def _variants(read: Callable[[Variant], Run | None], name: str) -> list[Rewrite]:
     def written(run: Run | None) -> Rewrite | None:
         with contextlib.suppress(Unsupported):
             return call_site.rewrite(run, name) if run and _may_pay(run) else None
@@ -125,11 +147,14 @@ def _has_jumps(program: Program) -> bool:
 def _may_pay(run: Run) -> bool:
     evidence, work = run.evidence, run.program.work
     # If a function that it calls does nearly all of the work, the kernel belongs in there.
-    if work - max(run.variables.inlined.values(), default=0) < _LEAST_WORK:
+    inlined = 0 if run.program.repeat else max(run.variables.inlined.values(), default=0)
+    if work - inlined < _LEAST_WORK:
         return False
     compiled = [*(each for each in run.statements if each is not run.last), *run.results]
     size = run.around.largest_size(names.walk([*compiled, *run.variables.inlined]))
-    most_s = evidence.runs(run.statements[0]) * work * (_MOST_CALL_S + size * _MOST_ELEMENT_S)
+    first = run.statements[0]
+    runs = evidence.runs(first.body[0] if run.program.repeat else first)  # type: ignore[attr-defined]
+    most_s = runs * work * (_MOST_CALL_S + size * _MOST_ELEMENT_S)
     return not evidence.record or most_s >= HOT_SHARE * evidence.whole_s
 
 
@@ -147,7 +172,7 @@ def _name(evidence: Evidence, statements: Sequence[ast.stmt], taken: set[str]) -
         if x
     ]
     words = re.findall(r"\w+", ast.unparse(targets[-1]).partition("[")[0]) if targets else []
-    target = words[-1] if words else "step"
+    target = "loop" if isinstance(statements[-1], ast.For) else words[-1] if words else "step"
     wishes = [f"{function}_kernel", f"{function}_{target}_kernel"] if function else []
     wishes = wishes or [f"{target}_kernel"]
     wishes += [f"{wishes[-1]}{number}" for number in range(2, len(taken) + 3)]
