@@ -336,6 +336,7 @@ WITH_SCIPY = [
             ("map_coordinates(x, p, order=1, cval=c)", "p=30 * normal(2, 9, 9), c=2"),
             ("map_coordinates(x, [p, 9 * p], order=1, mode='nearest')", "p=30 * normal(99)"),
             ("rotate(x, a, reshape=False, order=1)", "a=45.0"),
+            ("rotate(x[:, :44], a, reshape=False, order=1)", "a=90"),
         ]
     ),
     ("statistic", ("r, p = stats.pearsonr(a, b)\nreturn r, p", SAMPLES)),

@@ -98,7 +98,7 @@ _NORMAL_OF_ONE = {
 }
 _MODULES = {"special": "scipy.special", "math": "math", "statistics": "statistics"}
 _ARE_NUMBERS = '''\
-def are_numbers(*values):
+def are_plain_numbers(*values):
     """Tell whether the values are plain, finite numbers that compute in double precision."""
     for v in values:
         if type(v) not in (float, int, NP.float64, NP.int64) or not abs(v) < 2**62:
@@ -171,7 +171,7 @@ def _univariate(site: Site, use: _Use, distribution: _Distribution) -> Iterator[
     helper = Helper(site, use.call)
     given = {name: helper.take(each, name) for name, each in arguments.items()}
     if given:
-        test = ("are_numbers", _ARE_NUMBERS) if are_numbers else ("are_doubles", _ARE_DOUBLES)
+        test = ("are_plain_numbers", _ARE_NUMBERS) if are_numbers else ("are_doubles", _ARE_DOUBLES)
         helper.require(f"{helper.shared(*test)}({', '.join(given.values())})")
     if are_numbers and use.name == "norm":
         formula = _NORMAL_OF_ONE.get(method, formula)

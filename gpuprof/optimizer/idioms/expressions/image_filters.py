@@ -41,19 +41,36 @@ def filtered_along(x, axis, weights, mode, sign=1.0):
     out = result.ravel()[: result.size - (len(weights) - 1) * step]
     {mirrored_sums}(padded.ravel(), NP.asarray(weights, float), sign, step, out)
     return result[tuple(map(slice, x.shape))].astype(x.dtype, copy=False)'''
+_BILINEAR = '''\
+@{numba}.njit(cache=True, forceinline=True)
+def bilinear(image, y, x, outside):
+    """Interpolate at one point, in an image of at least two rows and columns."""
+    bottom, right = image.shape[0] - 1, image.shape[1] - 1
+    if not (0 <= y <= bottom and 0 <= x <= right):
+        return outside
+    i, j = int(y) - (y == bottom), int(x) - (x == right)
+    upper = (1 - (x - j)) * image[i, j] + (x - j) * image[i, j + 1]
+    lower = (1 - (x - j)) * image[i + 1, j] + (x - j) * image[i + 1, j + 1]
+    return (1 - (y - i)) * upper + (y - i) * lower'''
 _INTERPOLATED = '''\
 @{numba}.njit(cache=True)
 def interpolated_at(image, rows, columns, outside):
-    """Interpolate linearly at some points, in an image of at least two rows and columns."""
-    bottom, right = image.shape[0] - 1, image.shape[1] - 1
-    result = NP.full(len(rows), outside)
+    """Interpolate linearly at some points."""
+    result = NP.empty(len(rows))
     for n in range(len(rows)):
-        y, x = rows[n], columns[n]
-        if 0 <= y <= bottom and 0 <= x <= right:
-            i, j = int(y) - (y == bottom), int(x) - (x == right)
-            upper = (1 - (x - j)) * image[i, j] + (x - j) * image[i, j + 1]
-            lower = (1 - (x - j)) * image[i + 1, j] + (x - j) * image[i + 1, j + 1]
-            result[n] = (1 - (y - i)) * upper + (y - i) * lower
+        result[n] = {bilinear}(image, rows[n], columns[n], outside)
+    return result'''
+_TURNED = '''\
+@{numba}.njit(cache=True)
+def turned(image, cosine, sine):
+    """Rotate an image about its centre, with linear interpolation."""
+    result = NP.empty(image.shape)
+    middle_i, middle_j = (image.shape[0] - 1) / 2, (image.shape[1] - 1) / 2
+    for i in range(image.shape[0]):
+        for j in range(image.shape[1]):
+            y = middle_i + cosine * (i - middle_i) + sine * (j - middle_j)
+            x = middle_j - sine * (i - middle_i) + cosine * (j - middle_j)
+            result[i, j] = {bilinear}(image, y, x, 0.0)
     return result'''
 _MEDIAN = '''\
 def median_of_three(a, b, c):
@@ -132,7 +149,7 @@ _FORMS = (
             "        result_ = {interpolated_at}({x}, rows_, columns_, float({cval}))\n"
             "        return result_.reshape(points_.shape[1:])",
             _IS_IMAGE,
-            shared=(_INTERPOLATED,),
+            shared=(_BILINEAR, _INTERPOLATED),
             is_exact=False,
         )
         for mode, points in (
@@ -143,14 +160,12 @@ _FORMS = (
     _form(
         "scipy.ndimage.rotate",
         "x:matrix angle:number * reshape:False order:1",
-        "c_, s_ = {special}.cosdg({angle}), {special}.sindg({angle})\n"
-        "centre_ = (NP.array({x}.shape) - 1) / 2\n"
-        "top_, left_ = centre_ - NP.array([[c_, s_], [-s_, c_]]) @ centre_\n"
-        "i_, j_ = NP.arange(len({x}))[:, None], NP.arange({x}.shape[1])\n"
-        "rows_, columns_ = top_ + i_ * c_ + j_ * s_, left_ - i_ * s_ + j_ * c_\n"
-        "return {interpolated_at}({x}, rows_.ravel(), columns_.ravel(), 0.0).reshape({x}.shape)",
+        "turn_ = NP.exp(1j * NP.radians(float({angle} % 360)))\n"
+        "if {angle} % 90 == 0:  # Rounding must not move the edges out of the image.\n"
+        "    turn_ = turn_.round()\n"
+        "return {turned}({x}, turn_.real, turn_.imag)",
         _IS_IMAGE + "\nand abs({angle}) < 1e9",
-        shared=(_INTERPOLATED,),
+        shared=(_BILINEAR, _TURNED),
         is_exact=False,
     ),
 )
