@@ -2,6 +2,7 @@
 
 import ast
 import collections
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -28,6 +29,7 @@ class Rewrite:
         changes_precision: whether the answer changes on purpose, so that the user must ask for it.
         expected_saving_s: what the process saves apart from the statements, as in its start-up.
             No trial can time that.
+        most_speed_up: a limit for code that keeps its results, since a trial repeats one call.
         last_edit: gives the file's final content, once all the chosen rewrites are written in it.
     """
 
@@ -40,6 +42,7 @@ class Rewrite:
     definitions: tuple[str, ...] = ()
     changes_precision: bool = False
     expected_saving_s: float = 0.0
+    most_speed_up: float = math.inf
     last_edit: Callable[[Source], bytes] | None = None
 
     @property

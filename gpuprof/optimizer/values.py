@@ -33,6 +33,7 @@ class Value:
         keys: the kinds among a few of a dict's keys.
         low, high: the range of a real number.
         digests: for each of its first sightings, a hash of the value or of a sample of it.
+        zeros: the share of zeros in such a sample of an array.
         table: the contents of a small integer array or list, as a literal, if they never differed.
     """
 
@@ -47,6 +48,7 @@ class Value:
     low: float | None = None
     high: float | None = None
     digests: tuple[int, ...] = field(default=(), compare=False)
+    zeros: float = field(default=0.0, compare=False)
     table: str = field(default="", compare=False)
 
     @property
@@ -191,7 +193,10 @@ def with_digest(value: Value, thing: Any) -> Value:
     if value.type.startswith("scipy.sparse."):
         thing = getattr(thing, "__dict__", {}).get("data")
     if type(thing) is getattr(sys.modules.get("numpy"), "ndarray", None):
-        thing = thing.shape, thing.flat[:: thing.size // _MOST_SAMPLED | 1].tobytes()
+        sample = thing.flat[:: thing.size // _MOST_SAMPLED | 1]
+        if sample.size and sample.dtype.kind in "fc":
+            value = replace(value, zeros=1 - sample.nonzero()[0].size / sample.size)
+        thing = thing.shape, sample.tobytes()
     elif value.type in ("tuple", "list") and all(each.is_number for each in value.items):
         thing = len(thing), *(repr(x) for x in thing[:_MOST_ITEMS] if type(x) in (int, float))
     elif not value.is_number and value.type not in ("str", "NoneType"):

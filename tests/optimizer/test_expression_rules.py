@@ -142,6 +142,8 @@ TAKEN = {
         ("np.diag(np.dot(a, b.T))", TWO),
         ("a @ b", "a=indices(9, 30, 30), b=indices(9, 30, 30)"),
         ("np.dot(a, b)", "a=normal(10, 9, 8), b=normal(8, 7)"),
+        ("a.T @ b", "a=normal(40, 30) * (normal(40, 30) > 2), b=normal(40, 9)"),
+        ("np.dot(b, a)", "a=np.eye(40)[indices(40, 30)], b=normal(9, 30)"),
         ("-a @ v", "a=normal(40, 30), v=normal(30)"),
         ("c * (a * b) / 3 @ v", f"{TWO}, v=normal(30, 1), c=0.5"),
         ("np.dot(v, a * c)", "a=normal(40, 30), v=normal(40), c=2"),

@@ -94,7 +94,7 @@ class Cases:
     def _namespace(parts):
         namespace = {"__name__": "cases"}
         # Numba can keep compiled code only for a function that has a file.
-        exec("\n".join(parts).replace("njit(cache=True)", "njit"), namespace)
+        exec("\n".join(parts).replace("cache=True", "cache=False"), namespace)
         return namespace
 
 

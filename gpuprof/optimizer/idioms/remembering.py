@@ -78,6 +78,12 @@ class Inputs:
             self.are_complete and are_plain and all(is_repeated(self._site, x) for x in self.nodes)
         )
 
+    @property
+    def most_speed_up(self) -> float:
+        """The code still runs whenever any of its inputs is new."""
+        seen = (value for each in self.nodes for value in self._site.evidence.values(each))
+        return 1 / (1 - min((each.repeats for each in seen), default=0.99))
+
     def function(self, name: str, result: str = "") -> tuple[str, str]:
         """Return the call of a function that holds the code, and its definition."""
         site = self._site

@@ -104,7 +104,7 @@ def _statements(site: Site, run: list[ast.stmt], given: _Given) -> Iterator[Rewr
     if results and surely_set.issuperset(results) and any(_is_costly(site, each) for each in run):
         listed = ", ".join(results)
         name = _name(site, f"make_{results[0]}", given)
-        call, definition = Inputs(site, run).function(name, listed)
+        call, definition = (inputs := Inputs(site, run)).function(name, listed)
         readers, scope = (
             Readers(site.evidence, frozenset(names.walk(run))),
             site.source.scope(run[0]),
@@ -113,22 +113,22 @@ def _statements(site: Site, run: list[ast.stmt], given: _Given) -> Iterator[Rewr
         if not all(readers.only_read_in(scope, each) for each in results):
             copy, imports = site.source.module("copy", run[0])
             call = f"{copy}.deepcopy({call})"
-        yield from _rewrite(site, run, f"{listed} = {call}", [definition], imports)
+        yield from _rewrite(site, run, f"{listed} = {call}", {definition: inputs}, imports)
 
 
 def _expressions(site: Site, given: _Given) -> Iterator[Rewrite]:
     if not isinstance(site.statement, _SIMPLE):
         return
-    replacing, definitions = {}, []
+    replacing, definitions = {}, {}
     imports: tuple[str, ...] = ()
     for node in (x for each in site.expressions for x in _repeated_parts(site, each)):
         name = _name(site, f"constant_{purpose(site) or 'part'}", given)
-        call, definition = Inputs(site, [node]).function(name)
+        call, definition = (inputs := Inputs(site, [node])).function(name)
         if not Readers(site.evidence).only_read(node):
             copy, imports = site.source.module("copy", node)
             call = f"{copy}.deepcopy({call})"
         replacing[node] = call
-        definitions.append(definition)
+        definitions[definition] = inputs
     if replacing:
         code = site.source.code([site.statement], replacing)
         yield from _rewrite(site, [site.statement], code, definitions, imports)
@@ -175,7 +175,11 @@ def _name(site: Site, wanted: str, given: _Given) -> str:
 
 
 def _rewrite(
-    site: Site, run: list[ast.stmt], code: str, functions: list[str], imports: tuple[str, ...]
+    site: Site,
+    run: list[ast.stmt],
+    code: str,
+    functions: dict[str, Inputs],
+    imports: tuple[str, ...],
 ) -> Iterator[Rewrite]:
     name, shared = site.source.helper("remembering", REMEMBERING.replace("NP", site.np))
     definitions = [*shared, *(f"@{name}\n{each}" for each in functions)]
@@ -188,4 +192,5 @@ def _rewrite(
             code=code,
             imports=(*site.imports, *imports),
             definitions=tuple(definitions),
+            most_speed_up=max(each.most_speed_up for each in functions.values()),
         )

@@ -12,6 +12,23 @@ RULE = "matrix product"
 REASON = "This gives the same product with less work."
 
 _PRODUCTS = "matmul", "dot"
+_LEAST_ZEROS, _LEAST_COLUMNS = 0.88, 8
+_WITHOUT_ZEROS = '''\
+@{numba}.njit(cache=True)
+def product_without_zeros(a, b, is_transposed):
+    """Return `a @ b` or `a.T @ b`, and skip the work for each zero in `a`."""
+    result = NP.zeros((a.shape[1] if is_transposed else a.shape[0], b.shape[1]))
+    places = NP.empty(a.shape[1] + 1, NP.int64)
+    for i in range(len(a)):
+        count = 0
+        for k in range(a.shape[1]):  # A branch here would often be mispredicted.
+            places[count] = k
+            count += a[i, k] != 0
+        for k in places[:count]:
+            to, of, weight = k if is_transposed else i, i if is_transposed else k, a[i, k]
+            for j in range(b.shape[1]):
+                result[to, j] += weight * b[of, j]
+    return result'''
 
 
 def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
@@ -25,6 +42,11 @@ def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
     yield from _chain(site, node)
     if (result := site.value(node)) and result.size <= max(a.size, b.size) / 2:
         yield from _scaled(site, node, call, "a" if a.size >= b.size else "b")
+    if a.ndim == b.ndim == 2 and a.dtype == b.dtype == "float64":
+        if a.zeros >= _LEAST_ZEROS and b.shape[1] >= _LEAST_COLUMNS:
+            yield from _without_zeros(site, node, call, "ab")
+        elif b.zeros >= _LEAST_ZEROS and a.shape[0] >= _LEAST_COLUMNS:
+            yield from _without_zeros(site, node, call, "ba")
     helper = Helper(site, node)
     x, y = helper.array(call["a"]), helper.array(call["b"])
     if a.ndim == b.ndim == 2 and a.dtype == b.dtype == "int64":
@@ -50,6 +72,25 @@ def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
             f"return rows_.reshape({x}.shape[:-1] + {y}.shape[1:])"
         )
         yield from helper.swap("stacked_product", REASON, body)
+
+
+def _without_zeros(site: Site, node: ast.expr, call: Call, order: str) -> Iterator[Swap]:
+    """`order` names the operand of mostly zeros first. `a @ b` is the transpose of `b.T @ a.T`."""
+    helper = Helper(site, node)
+    given = {each: helper.array(call[each]) for each in "ab"}
+    helper.require(f"{given['a']}.shape[1] == len({given['b']})")
+    helper.require(f"NP.isfinite({given[order[1]]}).all()")
+    text = _WITHOUT_ZEROS.format(numba=helper.module("numba"))
+    turn = "" if order == "ab" else ".T"
+    sparse, dense = (given[each] + turn for each in order)
+    body = (
+        f"sparse_, dense_ = {sparse}, NP.ascontiguousarray({dense})\n"
+        "is_transposed_ = sparse_.flags.f_contiguous\n"
+        "rows_ = sparse_.T if is_transposed_ else sparse_\n"
+        f"result_ = {helper.shared('product_without_zeros', text)}(rows_, dense_, is_transposed_)\n"
+        f"return result_{turn and '.T.copy()'}"
+    )
+    yield from helper.swap("sparse_product", REASON, body)
 
 
 def _scaled(site: Site, node: ast.expr, call: Call, larger: str) -> Iterator[Swap]:
