@@ -151,6 +151,18 @@ def test_the_exact_variant_rounds_complex_numbers_as_numpy_does(tmp_path):
     assert compiled_kernels(exact)
 
 
+@pytest.mark.slow
+def test_the_series_serve_for_a_power_only_if_the_exponent_is_no_whole_number(tmp_path):
+    main = "import numpy as np\ndef f(x, k):\n    return 2 * x**k + 0\nf(np.ones(20), 1.4)\n"
+    versions = Versions(tmp_path, main.replace("\nf(", "\nif __name__ == '__main__':\n    f("))
+    new = versions.patched([x for x in versions.proposals if "simd_log" in kernel_text(x)])
+    x = np.array([0, -0.0, -2, 1, 0.3, 77, 1e-200, 1e200, np.inf, np.nan])
+    for k in 1.4, -0.7, 3.0, 0.0, np.inf:
+        (expected, _), (found, _) = (outcome(each.f, [x, k]) for each in (versions.old, new))
+        np.testing.assert_allclose(found, expected, rtol=1e-12)
+    assert compiled_kernels(new)
+
+
 def test_a_quotient_that_is_rounded_down_is_no_product_with_a_reciprocal(tmp_path):
     main = "import numpy as np\na = np.arange(99.0)\nb = np.floor(a / 49) * 2\nprint(b)\n"
     [proposal] = WatchedProgram(tmp_path, main).proposals(array_kernels)

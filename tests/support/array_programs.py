@@ -50,6 +50,7 @@ def escape(z, c, counts):
     alive = np.abs(z) < 1
     z[alive] = z[alive] ** 2 + c[alive]
     counts[alive] += 1
+    counts[z * np.conj(z) > 2] += 5
     counts[~alive & (counts > 100)] = 0
 
 
@@ -168,6 +169,18 @@ def project(x, y, grid, values):
     return np.interp(x * 14 - y, grid, values, left=-1) * y
 
 
+def rays(b, c, normals):
+    hit = b > c
+    near = np.sqrt(b[hit] - c[hit])
+    same = near
+    near -= 0.4
+    near[near < 0] = np.inf
+    normals[hit] /= np.linalg.norm(normals[hit], axis=-1)[:, None]
+    c[hit] = same
+    np.putmask(b, b < 0.2, 1)
+    np.multiply(b, np.round(b, 2), b)
+
+
 def grids(count, rows=12, columns=11, dtype=float):
     rng = np.random.default_rng(0)
     scale = 255 if np.dtype(dtype).kind in "iu" else 1
@@ -193,6 +206,7 @@ CALLS = {
     "neurons": lambda: [*grids(2, 40), np.arange(40) % 7 - 2],
     "affinities": lambda: [*grids(1, 12, 2), *grids(1, 12, 12)],
     "project": lambda: [*grids(2), np.arange(11.0) ** 1.1, np.cos(np.arange(11))],
+    "rays": lambda: [*grids(2), np.dstack(grids(3))],
     "sweep": lambda: [np.arange(21.0), 2, 15],
 }
 

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 from . import assembly, creation, elementwise, formulas, gathers, products, rearranging, reductions
@@ -14,12 +15,13 @@ from .given import (
     as_array,
     as_axes,
     as_constant,
-    as_index,
     is_array,
+    literal,
 )
 from .indices import Unsupported
-from .program import Array, Program
+from .program import DTYPES, Array, Program
 
+_OUTERS = "add", "subtract", "multiply", "divide", "maximum", "minimum", "equal"
 _FOLDS = {
     "add": "sum",
     "maximum": "max",
@@ -116,6 +118,9 @@ def _norm(
 ) -> Array:
     array, order = as_array(program, x), as_constant(program, ord)
     is_of_vectors = len(as_axes(program, axis) or array.shape) == 1
+    if order in (1, math.inf) and is_of_vectors and array.dtype.startswith("float"):
+        sizes = apply(program, "absolute", array)
+        return _reduce("sum" if order == 1 else "max", program, sizes, axis, keepdims=keepdims)
     if order is not None and not (order == 2 and is_of_vectors):
         raise Unsupported
     return _reduce("norm", program, array, axis, keepdims=keepdims)
@@ -126,15 +131,19 @@ def _einsum(program: Program, subscripts: Thing, /, *operands: Thing) -> Array:
     return products.einsum(program, str(as_constant(program, subscripts)), arrays)
 
 
-def _triangle(sign: str, program: Program, m: Thing, /, k: Thing = GIVEN_ZERO) -> Array:
-    return elementwise.triangle(program, as_array(program, m), sign, as_index(program, k))
+def _converted(dtype: str, program: Program, a: Thing, /) -> Array:
+    """Return `np.uint8(a)` and the like, which is the array itself if that has the dtype."""
+    return creation.as_whole_array(program, a, literal(dtype))
 
 
-def _round(program: Program, a: Thing, decimals: Thing = GIVEN_ZERO) -> Array:
-    array = as_array(program, a)
-    if as_constant(program, decimals) != 0 or not array.dtype.startswith("float"):
+def _inner(program: Program, left: Array, right: Array) -> Array:
+    if (left.rank, right.rank) != (1, 1) or left.dtype.startswith("complex"):
         raise Unsupported
-    return apply(program, "rint", array)
+    return products.matrix_product(program, left, right)
+
+
+def _divmod(program: Program, *operands: Thing) -> tuple[Array, ...]:
+    return tuple(_ufunc(each, program, *operands) for each in ("floor_divide", "remainder"))
 
 
 def _python_sum(program: Program, terms: Thing, /) -> Array:
@@ -158,13 +167,16 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     **creation.FUNCTIONS,
     **rearranging.FUNCTIONS,
     **{name: _partial(_ufunc, name) for name in elementwise.UFUNCS},
-    **{f"{name}.outer": _partial(_outer, name) for name in ("add", "subtract", "multiply")},
+    **{f"{name}.outer": _partial(_outer, name) for name in _OUTERS},
+    **{name: _partial(formulas.compared, name) for name in ("less", "greater")},
+    **{name: _partial(_converted, name) for name in DTYPES if name != "bool"},
     **{kind: _partial(_reduce, kind) for kind in reductions.KINDS - {"norm"}},
     **{f"{name}.reduce": _partial(_reduce_by_ufunc, kind) for name, kind in _FOLDS.items()},
     **{f"{name}.accumulate": _partial(_accumulate, name) for name in ("maximum", "minimum")},
     **{kind: _partial(_spread, kind) for kind in ("var", "std")},
     **dict.fromkeys(["dot", "matmul"], _on_arrays(products.matrix_product, 2)),
-    **dict.fromkeys(["round", "around"], _round),
+    **dict.fromkeys(["inner", "vdot"], _on_arrays(_inner, 2)),
+    **dict.fromkeys(["round", "around"], formulas.rounded),
     "amax": _partial(_reduce, "max"),
     "amin": _partial(_reduce, "min"),
     "angle": _on_arrays(formulas.angle, 1),
@@ -174,6 +186,7 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     "conj": _partial(_ufunc, "conjugate"),
     "cumprod": _partial(_accumulate, "multiply"),
     "cumsum": _partial(_accumulate, "add"),
+    "divmod": _divmod,
     "einsum": _einsum,
     "imag": _on_arrays(lambda _, array: elementwise.part(array, "imag"), 1),
     "interp": formulas.interp,
@@ -185,7 +198,7 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     "real": _on_arrays(lambda _, array: elementwise.part(array, "real"), 1),
     "scipy.special.expit": formulas.expit,
     "select": formulas.select,
-    "tril": _partial(_triangle, "<="),
-    "triu": _partial(_triangle, ">="),
+    "tril": _partial(formulas.triangle, "<="),
+    "triu": _partial(formulas.triangle, ">="),
     "where": _where,
 }

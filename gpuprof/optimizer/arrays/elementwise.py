@@ -291,7 +291,8 @@ def part(array: Array, name: str) -> Array:
         raise Unsupported
     dtype = "float32" if array.dtype == "complex64" else "float64"
     result = array.computed(Op(f"{{0}}.{name}", (array.element,), 0), dtype)
-    return replace(result, is_borrowed=(array.is_view or array.is_borrowed) and bool(array.rank))
+    is_borrowed = (array.is_view or array.is_borrowed) and bool(array.rank)
+    return replace(result, is_borrowed=is_borrowed, is_compact=array.is_compact)
 
 
 def squared_modulus(program: Program, array: Array) -> Array:
@@ -300,15 +301,6 @@ def squared_modulus(program: Program, array: Array) -> Array:
     array = program.settled(array)
     squares = [apply(program, "square", part(array, each)) for each in ("real", "imag")]
     return apply(program, "add", *squares)
-
-
-def triangle(program: Program, array: Array, sign: str, diagonal: Index) -> Array:
-    """Return `triu` or `tril`, for the signs ">=" and "<="."""
-    if array.rank != 2 or array.mask:
-        raise Unsupported
-    test = Op(f"{{0}} {sign} {{1}}", (counter(1), counter(0) + diagonal))
-    zero = number(False) if array.dtype == "bool" else number(0)
-    return where(program, Array(array.shape, "bool", test), array, zero)
 
 
 def _template(name: str, dtype: str, call: str) -> str:

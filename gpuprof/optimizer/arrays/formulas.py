@@ -1,13 +1,24 @@
 """Powers, and the elementwise functions that are no ufuncs, in terms of simpler operations."""
 
+import functools
 from dataclasses import replace
 
 from . import creation, elementwise
 from .elementwise import apply, cast, loop_dtypes, number, wrapped
-from .given import GIVEN_NONE, GIVEN_ZERO, Given, Thing, as_array, as_constant, as_items, is_steady
-from .indices import Index, Unsupported
+from .given import (
+    GIVEN_NONE,
+    GIVEN_ZERO,
+    Given,
+    Thing,
+    as_array,
+    as_constant,
+    as_index,
+    as_items,
+    is_steady,
+)
+from .indices import Index, Unsupported, counter
 from .program import INTEGERS, Array, Program
-from .steps import DEAR, Load, Number, Op
+from .steps import DEAR, Load, Number, Op, Parameter
 
 _HIGHEST_POWER = 16
 _PLAIN_POWERS = {each / 2 for each in range(-2 * _HIGHEST_POWER, 2 * _HIGHEST_POWER + 1)} - {0}
@@ -30,7 +41,7 @@ def _raised(program: Program, base: Array, exponent: Array) -> Array:
     if base.dtype == "bool":
         raise Unsupported
     if not isinstance(literal, Number) or isinstance(literal.value, complex):
-        return apply(program, "power", base, exponent)
+        return _general_power(program, base, exponent, dtype)
     value, times = literal.value, int(abs(literal.value))
     converted = base if base.dtype == dtype else base.computed(cast(program, base, dtype), dtype)
     if value == 2:
@@ -44,7 +55,7 @@ def _raised(program: Program, base: Array, exponent: Array) -> Array:
         or (program.variant.is_exact and not is_exact)
         or (dtype in INTEGERS and value < 0)
     ):
-        return apply(program, "power", base, exponent)
+        return _general_power(program, base, exponent, dtype)
     if dtype.startswith("complex"):
         if value != times:
             raise Unsupported
@@ -60,6 +71,54 @@ def _raised(program: Program, base: Array, exponent: Array) -> Array:
         root = apply(program, "sqrt", factor)
         result = apply(program, "multiply", result, root) if times else root
     return result if value > 0 else apply(program, "divide", number(1), result)
+
+
+def _general_power(program: Program, base: Array, exponent: Array, dtype: str) -> Array:
+    """The series serve for an exponent that is no whole number: a negative base then gives NaN."""
+    degree = getattr(exponent.element, "value", 0)
+    if program.variant.functions != "series" or dtype != "float64" or not base.rank:
+        return apply(program, "power", base, exponent)
+    if isinstance(exponent.element, Parameter) and exponent.dtype in ("float", "float64"):
+        program.conditions.append(f"({exponent.element.text}) % 1 > 0")
+    elif not degree % 1 > 0:
+        return apply(program, "power", base, exponent)
+    logarithm = apply(program, "log", base.computed(cast(program, base, dtype), dtype))
+    return apply(program, "exp", apply(program, "multiply", exponent, logarithm))
+
+
+def compared(name: str, program: Program, first: Thing, second: Thing, /) -> Array:
+    """Return `less` or `greater`. NumPy orders complex numbers by their real parts first."""
+    left, right = as_array(program, first), as_array(program, second)
+    if not left.dtype.startswith("complex") or right.dtype.startswith("complex"):
+        return apply(program, name, left, right)
+    on = functools.partial(apply, program)
+    left = program.settled(left)
+    real, imag = (elementwise.part(left, each) for each in ("real", "imag"))
+    by_real = on("bitwise_and", on(name, real, right), on("equal", imag, imag))
+    by_imag = on("bitwise_and", on("equal", real, right), on(name, imag, number(0)))
+    return on("bitwise_or", by_real, by_imag)
+
+
+def rounded(program: Program, a: Thing, decimals: Thing = GIVEN_ZERO) -> Array:
+    array, digits = as_array(program, a), as_constant(program, decimals)
+    if digits not in range(16) or not array.dtype.startswith("float"):
+        raise Unsupported
+    if not digits:
+        return apply(program, "rint", array)
+    scale = number(10.0 ** int(digits))
+    return apply(
+        program, "divide", apply(program, "rint", apply(program, "multiply", array, scale)), scale
+    )
+
+
+def triangle(sign: str, program: Program, m: Thing, /, k: Thing = GIVEN_ZERO) -> Array:
+    """Return `triu` or `tril`, for the signs ">=" and "<="."""
+    array = as_array(program, m)
+    if array.rank != 2 or array.mask:
+        raise Unsupported
+    test = Op(f"{{0}} {sign} {{1}}", (counter(1), counter(0) + as_index(program, k)))
+    zero = number(False) if array.dtype == "bool" else number(0)
+    return elementwise.where(program, Array(array.shape, "bool", test), array, zero)
 
 
 def select(
@@ -137,7 +196,16 @@ def expit(program: Program, x: Thing, /) -> Array:
     return apply(program, "divide", number(1), apply(program, "add", number(1), decay))
 
 
-def clip(program: Program, a: Thing, a_min: Thing = GIVEN_NONE, a_max: Thing = GIVEN_NONE) -> Array:
+def clip(
+    program: Program,
+    a: Thing,
+    a_min: Thing = GIVEN_NONE,
+    a_max: Thing = GIVEN_NONE,
+    **bounds: Thing,
+) -> Array:
+    a_min, a_max = bounds.pop("min", a_min), bounds.pop("max", a_max)
+    if bounds:
+        raise Unsupported
     array = as_array(program, a)
     for name, bound in ("maximum", a_min), ("minimum", a_max):
         if not (isinstance(bound, Given) and bound.constant == (None,)):

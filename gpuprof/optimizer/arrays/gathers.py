@@ -18,6 +18,8 @@ def is_lookup(items: Sequence[Item]) -> bool:
 
 def positions(program: Program, chosen: Array) -> tuple[Array, ...]:
     """Return `nonzero(chosen)`: the counter of each axis, as selected by the mask."""
+    if chosen.mask:
+        raise Unsupported
     truth = chosen.computed(elementwise.cast(program, chosen, "bool"), "bool")
     mask = program.mask(program.stored(replace(truth, name="chosen")))
     program.work += 1

@@ -47,6 +47,7 @@ class Array:
         is_borrowed: whether it shares a buffer's memory in a way that `is_view` cannot express.
         is_transposed: whether NumPy would not lay it out in C order.
         mask: if it stands for `a[mask]`. It then keeps the shape of `a`.
+        is_compact: whether such a selection has been copied, as it is once a variable holds it.
     """
 
     shape: Shape
@@ -58,6 +59,7 @@ class Array:
     is_borrowed: bool = False
     is_transposed: bool = False
     mask: Mask | None = None
+    is_compact: bool = False
 
     @property
     def rank(self) -> int:
@@ -179,9 +181,12 @@ class Program:
             raise Unsupported
 
     def mask(self, array: Array) -> Mask:
-        if array.dtype != "bool" or array.mask or not array.rank:
+        if array.dtype != "bool" or not array.rank:
             raise Unsupported
-        return Mask(array.element, array.rank, self._version(array.element))
+        element = array.element
+        if (outer := self.condition(array.mask)) is not None:
+            element = Op("{0} and {1}", (outer, element))
+        return Mask(element, array.rank, self._version(element))
 
     def condition(self, mask: Mask | None) -> Node | None:
         """Return the test that selects a mask's elements, if nothing that it reads has changed."""
@@ -206,6 +211,8 @@ class Program:
 
     def by_numpy(self, template: str, operands: Sequence[Array], result: Array) -> Array:
         """Add a call that NumPy makes on whole arrays. `result` gives its shape, dtype and name."""
+        if any(each.mask for each in operands):
+            raise Unsupported
         target = Buffer(result.name, result.dtype, result.shape, is_fortran=result.is_fortran)
         is_in_place, nodes = False, []
         for array in operands:
@@ -270,7 +277,8 @@ class Program:
             condition = self.stored(Array(target.shape, "bool", condition, "selected")).element
         if overlaps(value.element) and not is_apart:
             value = self.stored(replace(value, name=f"new_{place.buffer.name}"))
-        self.steps.append(Step(target.shape, ((place, value.element),), condition))
+        if value.element != place or (not self._version(place) and place.buffer.text):
+            self.steps.append(Step(target.shape, ((place, value.element),), condition))
         self.work += bool(target.rank)
 
     def _version(self, node: Node) -> int:

@@ -27,22 +27,23 @@ def reduce(
     """Return one of `KINDS` over some axes, or over all of them."""
     if not array.rank:
         raise Unsupported
-    if array.mask and axes is not None:
-        if list(axes) != [0] or array.mask.first:
+    mask, chosen = array.mask, range(array.rank) if axes is None else axes
+    if mask and axes is not None:  # The user's first axis stands for all of the mask's.
+        if len(axes) != 1 or mask.first:
             raise Unsupported
-        axes = range(array.mask.rank)
-    if array.mask and (keepdims or kind not in _MASKABLE):
-        raise Unsupported
-    chosen = range(array.rank) if axes is None else axes
+        axis = views.axis_of(replace(array, shape=array.shape[mask.rank - 1 :]), axes[0])
+        chosen = [axis + mask.rank - 1] if axis else range(mask.rank)
     reduced = sorted({views.axis_of(array, each) for each in chosen})
-    if not reduced:
+    kept = mask if 0 not in reduced else None
+    if not reduced or (mask and (kind not in _MASKABLE or (keepdims and not kept))):
         raise Unsupported
     program.work += 1
     result = (reducer or _REDUCERS[kind])(program, kind, array, reduced)
     result = replace(result, name=_name(array, kind))
     if keepdims:
         result = _with_axes_kept(array, reduced, result)
-    return replace(result, is_transposed=array.is_transposed and len(result.long_axes) > 1)
+    is_transposed = array.is_transposed and len(result.long_axes) > 1
+    return replace(result, is_transposed=is_transposed, mask=kept)
 
 
 def accumulated(program: Program, ufunc: str, array: Array, axis: int) -> Array:
@@ -65,6 +66,8 @@ def spread(
     program: Program, kind: str, array: Array, axes: Sequence[int] | None, keepdims: bool, ddof: int
 ) -> Array:
     """Return `var` or `std`."""
+    if array.mask:
+        raise Unsupported
     array = program.settled(array)
     mean = replace(reduce(program, "mean", array, axes, keepdims=True), name=f"mean_{array.name}")
     deviation = replace(apply(program, "subtract", array, mean), name="deviation")
@@ -112,7 +115,7 @@ def _sum(program: Program, kind: str, array: Array, reduced: Sequence[int]) -> A
         not any(x.terms for x in extents)
         and math.prod(x.constant for x in extents) < _PAIRWISE_FROM
     )
-    is_short &= not array.mask
+    is_short &= not array.mask or reduced[0] > 0
     faster = range(reduced[0]) if array.is_fortran else range(reduced[-1] + 1, array.rank)
     later = [array.shape[axis] for axis in array.long_axes if axis in faster]
     total = _running(array, reduced, "sum", array.dtype)
@@ -183,7 +186,7 @@ def _mean(
     for axis in reduced:
         program.sizes.require_order(ONE + ddof, array.shape[axis])
         count = count if axis == reduced[0] else Op("{0} * {1}", (count, array.shape[axis]))
-    if array.mask:
+    if array.mask and not reduced[0]:
         ones = replace(array.computed(number(1).element, "int64"), name="selected")
         shape = tuple(x if axis in reduced else ONE for axis, x in enumerate(array.shape))
         count = _sum(program, kind, replace(ones, shape=shape), range(array.rank)).element
@@ -259,5 +262,5 @@ _REDUCERS = {
     **dict.fromkeys(["any", "all"], _truth),
     **dict.fromkeys(["max", "min", "argmax", "argmin"], _extreme),
 }
-_MASKABLE = "sum", "mean", "any", "all"
+_MASKABLE = "sum", "mean", "norm", "any", "all"
 KINDS = set(_REDUCERS)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator, Mapping, Sequence
 from types import MappingProxyType
 
-from . import assembly, calls, elementwise, gathers, picks, views
+from . import calls
 from .expressions import OPERATORS
 from .given import (
     Given,
@@ -18,12 +18,9 @@ from .given import (
     literal,
 )
 from .indices import Unsupported
-from .program import Array
-from .subscripts import SubscriptReader
+from .stores import StoreReader
 
 _ITERATORS = "builtins.range", "builtins.zip", "builtins.enumerate"
-_SCATTERS = {"add.at": "+=", "subtract.at": "-="}
-_FRESH = {f"numpy.{x}{y}" for x in ("zeros", "ones", "full") for y in ("", "_like")}
 _MOST_ITERATIONS = 9
 _MOST_STEPS = 200  # A longer kernel is too much to review, and takes too long to compile.
 
@@ -32,15 +29,13 @@ class _Iterator(tuple[Thing, ...]):
     """What `zip` or `enumerate` gives: an array's elements are not read before they are needed."""
 
 
-class StatementReader(SubscriptReader):
+class StatementReader(StoreReader):
     """Adds what each statement does to the program, or raises Unsupported.
 
     Attributes:
-        root: the expression that a statement works out first and alone, which may change arrays.
         overlay: the variables of the comprehensions that are being read.
     """
 
-    root: ast.expr | None = None
     overlay: Mapping[str, Thing] = MappingProxyType({})
 
     def statement(self, node: ast.stmt) -> Thing | None:
@@ -104,44 +99,7 @@ class StatementReader(SubscriptReader):
             if named or not isinstance(parent, ast.For | ast.comprehension):
                 raise Unsupported
             return self._iterated(name, args)
-        if "out" in named and name in {*elementwise.UFUNCS, "clip"}:
-            return self._call_with_output(node, name, args, named)
-        if name not in ("fill", "fill_diagonal", *_SCATTERS):
-            return super().library_call(node, name, args, named)
-        if node is not self.root or named or len(args) != (3 if name in _SCATTERS else 2):
-            raise Unsupported
-        target, value = as_array(self.program, args[0]), as_array(self.program, args[-1])
-        if name in _SCATTERS:
-            indices = args[1] if isinstance(node.args[1], ast.Tuple) else (args[1],)
-            items = [as_array(self.program, each) for each in as_items(self.program, indices)]
-            is_widened = elementwise.loop_dtypes("add", [target, value])[-1] != target.dtype
-            if is_widened or target.dtype == "bool" or self.around.catches_exceptions:
-                raise Unsupported
-            self.variables.check_change(target)
-            gathers.scatter(self.program, target, items, _SCATTERS[name], value)
-            return literal(None)
-        if value.rank or target.mask:
-            raise Unsupported
-        self._store(target if name == "fill" else assembly.diagonal_of(target), value)
-        return literal(None)
-
-    def _call_with_output(
-        self, node: ast.Call, name: str, args: list[Thing], named: dict[str, Thing]
-    ) -> Array:
-        program, out = self.program, next(x.value for x in node.keywords if x.arg == "out")
-        is_fresh = isinstance(out, ast.Call) and self.evidence.name(out.func) in _FRESH
-        if node is not self.root and not is_fresh:
-            raise Unsupported
-        target, chosen = as_array(program, named.pop("out")), named.pop("where", None)
-        result = self._fitting(target, calls.call(program, name, args, named))
-        if chosen:
-            if (test := as_array(program, chosen)).dtype != "bool":
-                raise Unsupported
-            result = self._fitting(target, elementwise.where(program, test, result, target))
-        if not is_fresh:
-            self.variables.check_change(target)
-        assembly.assign(program, target, result)
-        return target
+        return super().library_call(node, name, args, named)
 
     def _iterated(self, name: str, args: list[Thing]) -> tuple[Thing, ...]:
         if name == "builtins.range":
@@ -232,7 +190,7 @@ class StatementReader(SubscriptReader):
                 continue
             base = self._base(target)
             if isinstance(target, ast.Subscript) and base and is_array(base):
-                self._store_at(base, self.items(target.slice), as_array(program, thing))
+                self.store_at(base, self.items(target.slice), as_array(program, thing))
             else:
                 text = self._place(target, base)
                 variables.bind(text, variables.held(program, thing, _name_of(target)))
@@ -284,41 +242,18 @@ class StatementReader(SubscriptReader):
             new = calls.call(program, OPERATORS[type(node.op)], [old, change], {})
         current = as_array(program, old) if is_array(old) else None
         if current and current.rank:
-            if isinstance(node.op, ast.MatMult) or (current.mask and items is None):
+            if isinstance(node.op, ast.MatMult) or (
+                current.mask and items is None and not current.is_compact
+            ):
                 raise Unsupported
-            new = self._fitting(current, new)
+            new = self.fitting(current, new)
         if base and items is not None:
-            self._store_at(base, items, as_array(program, new))
+            self.store_at(base, items, as_array(program, new))
         elif current and current.rank:
-            self._store(current, as_array(program, new))
+            self.store(current, as_array(program, new))
         else:
             text = self._place(target, base)
             self.variables.bind(text, self.variables.held(program, new, _name_of(target)))
-
-    def _fitting(self, target: Array, result: Thing) -> Array:
-        """A ufunc neither drops axes nor converts to a lesser kind when it stores its result."""
-        import numpy as np
-
-        value = as_array(self.program, result)
-        if value.rank > target.rank or not np.can_cast(value.dtype, target.dtype, "same_kind"):
-            raise Unsupported
-        return value
-
-    def _store_at(self, base: Thing, items: list[views.Item], value: Array) -> None:
-        array = as_array(self.program, base)
-        self.variables.check_change(array)
-        if array.mask:
-            raise Unsupported  # It is a copy, although its formula names the original.
-        if picks.is_pick(items):
-            picks.assign(self.program, array, items, value)
-        elif gathers.is_lookup(items):
-            gathers.scatter(self.program, array, items, "=", value)
-        else:
-            assembly.assign(self.program, self.view(array, items), value)
-
-    def _store(self, target: Array, value: Array) -> None:
-        self.variables.check_change(target)
-        assembly.assign(self.program, target, value)
 
 
 def _name_of(target: ast.expr) -> str:

@@ -125,8 +125,11 @@ class SubscriptReader(ExpressionReader):
         return self._as_item(self.value(node))
 
     def _as_item(self, thing: Thing) -> views.Item:
-        if isinstance(thing, Given) and thing.constant in ((None,), (...,)):
-            return views.Rest() if thing.constant == (...,) else None
+        if isinstance(thing, Given) and thing.constant == (...,):
+            return views.Rest()
+        if isinstance(thing, Given) and thing.dtypes == ("NoneType",):
+            self.program.premises += [] if thing.constant else [f"({thing.text}) is None"]
+            return None
         if isinstance(thing, Given) and is_table(thing) and picks.is_short(thing.largest.shape):
             thing = as_table(self.program, thing)
         if isinstance(thing, tuple):

@@ -122,14 +122,18 @@ class Variables:
         name, buffer = name or thing.name, thing.buffer
         is_new = bool(buffer and not buffer.text and buffer not in self.named and not thing.mask)
         is_new = is_new and thing.is_fortran == getattr(buffer, "is_fortran", False)
-        is_view = (thing.is_view or thing.is_borrowed) and thing.rank and not thing.mask
+        is_view = (thing.is_view or thing.is_borrowed) and thing.rank
+        is_view = is_view and (thing.is_compact or not thing.mask)
         if thing.mask and isinstance(thing.element, Index):
             return thing  # These are the mask's own positions, which nothing can change.
-        if not is_new and not is_view:
+        if not is_new and not is_view and (thing.rank or not buffer):
             thing = program.stored(replace(thing, name=name))
             buffer, is_new = thing.buffer, True
         if buffer and is_new:
-            buffer.name, thing = name, replace(thing, is_view=bool(thing.rank))
+            buffer.name, thing = (
+                name,
+                replace(thing, is_view=bool(thing.rank), is_compact=bool(thing.mask)),
+            )
         self.named.update(each.buffer for each in loads(thing.element))
         return replace(thing, name=name)
 

@@ -153,10 +153,15 @@ def _masked(program: Program, array: Array, items: Sequence[Item]) -> Array:
     items = whole_slices(array, items)
     place, chosen = next((n, x) for n, x in enumerate(items) if isinstance(x, Array))
     before, rest = items[:place], items[place + 1 :]
+    if array.mask and array.mask == chosen.mask and chosen.rank == array.mask.rank:
+        if len(items) > 1 or array.mask.first:
+            raise Unsupported
+        return replace(array, mask=program.mask(chosen), is_compact=False)
     # NumPy moves the selected axis to the front if a slice parts the mask from an integer.
     is_parted = any(isinstance(x, Position) for x in rest[1:])
     is_parted |= any(isinstance(x, Position) and type(y) is Slice for x, y in pairwise(before))
-    if array.mask or is_parted or None in before or any(isinstance(x, Array) for x in rest):
+    is_parted |= None in before
+    if array.mask or chosen.mask or is_parted or any(isinstance(x, Array) for x in rest):
         raise Unsupported
     first, mask = sum(isinstance(each, Slice) for each in before), program.mask(chosen)
     array = subscript(program, array, [*before, *[Slice()] * chosen.rank, *rest])
