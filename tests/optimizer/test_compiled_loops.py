@@ -14,7 +14,7 @@ from gpuprof.optimizer.rules import compiled_loops
 PROGRAMS = Path(__file__).with_name("loop_programs")
 ORDINARY = "numbers_and_arrays", "lists_and_strings", "objects", "draws", "simulations"
 ORDINARY += "signals_and_images", "learning_and_search"
-WITH_UNUSUAL_CALLS = "array_functions", "control_flow"
+WITH_UNUSUAL_CALLS = "array_functions", "control_flow", "containers", "statistics_and_pixels"
 
 
 @pytest.fixture(autouse=True)

@@ -60,6 +60,12 @@ def binary(frame: Frame, op: ast.operator, left: Operand, right: Operand) -> tup
         if not is_scalar or (sign == "**" and kinds.is_integer(dtype) and _constant(right, -1) < 0):
             if dtype == "float32":
                 return found, ""
+            if not is_scalar and (
+                sign in ("+", "-", "*", "&", "|", "^", "//", "%", ">>")
+                or (sign, _constant(right, 0)) == ("**", 2)
+            ):
+                plain = f"{frame.bracketed(left.node)} {sign} {frame.bracketed(right.node)}"
+                return found, frame.written(f"({{}}).astype($np.{dtype})", plain)
             raise Declined(f"arithmetic on {dtype} would not wrap as it does in NumPy")
         plain = f"{frame.bracketed(left.node)} {sign} {frame.bracketed(right.node)}"
         return found, frame.written(f"$np.{dtype}({{}})", plain)

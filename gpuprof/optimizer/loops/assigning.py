@@ -3,8 +3,8 @@
 import ast
 import operator
 
-from . import arithmetic, expressions, fusing, indexing, kinds, sequences, variables
-from .frames import Frame, Operand
+from . import arithmetic, dicts, expressions, fusing, indexing, kinds, sequences, variables
+from .frames import CALL, Frame, Operand
 from .kinds import Array, Declined, Holder, Kinds, List, NotKnownYet, Record, Tuple
 
 
@@ -13,13 +13,16 @@ def assign(frame: Frame, target: ast.expr, value: Kinds, node: ast.expr | None =
     if isinstance(target, ast.Tuple | ast.List):
         _unpack(frame, target.elts, value, node)
     elif check := _store(frame, target, value):
-        if not node:
+        is_part = isinstance(frame.source.parent(target), ast.Tuple | ast.List)
+        if not node or (is_part and frame.edits.get(target) == CALL):
             raise Declined("a value cannot be checked before it is stored")
         frame.edit(node, check, frame.bracketed(node) if check.startswith("{") else node)
 
 
 def augment(frame: Frame, node: ast.AugAssign) -> None:
     target = Operand(node.target, frame.without_effects(node.target))
+    if any(x.origin == kinds.NO_DIMENSIONS for x in kinds.select(target.kinds, kinds.Number)):
+        raise Declined("an array without dimensions is changed in place")
     text = frame.text(node.target)
     value = frame.operand(node.value)
     if kinds.are(target.kinds, List) and isinstance(node.op, ast.Add):
@@ -60,6 +63,8 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
 
 def fused(frame: Frame, target: ast.expr, op: ast.operator | None, value: ast.expr) -> str:
     """Return the call that assigns to an array or a view of one item by item, if that is faster."""
+    if frame.edits.get(target) == CALL:
+        return ""
     if isinstance(target, ast.Subscript) and kinds.are(_found(frame, target.value), Array):
         into, parts = _found(frame, target), [target.slice, *getattr(target.slice, "elts", ())]
         if any(
@@ -121,11 +126,13 @@ def _store(frame: Frame, target: ast.expr, value: Kinds) -> str:
     if kinds.are(owner, Holder):
         variables.assign_part(frame, target, kinds.single(owner, Holder), value)
         return ""
-    if isinstance(target, ast.Subscript):
+    if kinds.are(owner, kinds.Dict) and isinstance(target, ast.Subscript):
+        return dicts.store(frame, target, owner, value)
+    if isinstance(target, ast.Subscript) and not kinds.are(owner, Record):
         return indexing.store(frame, target, owner, value)
     site, name = variables.column(frame, target, kinds.single(owner, Record))
-    if any(each.origin for each in kinds.select(value, Array)) or kinds.select(value, List):
-        raise Declined("objects would come to share an array or a list")
+    if kinds.select(value, List):
+        raise Declined("objects would come to share a list")
     sequences.store_items(frame, kinds.one(List(site)), value)
     frame.edit(target, "{}[{}]", name, target.value)
     return ""

@@ -4,7 +4,7 @@ import ast
 import operator
 from collections.abc import Sequence
 
-from . import arithmetic, collection_calls, kinds, sequences
+from . import arithmetic, collection_calls, dicts, kinds, sequences
 from .frames import Frame, Operand
 from .kinds import Array, Declined, Items, Kinds, List, Number, Text, Tuple
 
@@ -29,6 +29,14 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
         return _is_instance(frame, node)
     if name in ("min", "max") and [each.arg for each in node.keywords] == ["key"]:
         return collection_calls.extreme_by_key(frame, node, name)
+    if name == "list" and not node.args + node.keywords:
+        return sequences.new_list(frame, node, [])
+    if name == "dict" and not node.args + node.keywords:
+        return dicts.new(frame, node)
+    if name == "collections.defaultdict" and len(node.args) == 1 and not node.keywords:
+        return dicts.new(frame, node, node.args[0])
+    if name == "sorted" and len(node.args) == 1:
+        return collection_calls.sort(frame, node, _operand(frame, node.args[0], name))
     if name == "set" or name.startswith(("collections.", "heapq.")):
         return collection_calls.call(frame, node, name)
     if name == "enumerate" and [each.arg for each in node.keywords] == ["start"]:
@@ -37,13 +45,18 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
         raise Declined(f"{name} is given keywords")
     else:
         arguments = node.args
-    operands = [_operand(frame, each, name) for each in arguments]
+    operands = [_operand(frame, each, name) for each in arguments if name != "zip"]
+    operands = operands or sequences.spread(frame, arguments)
     if not all(each.kinds for each in operands):
         raise kinds.NotKnownYet("an argument has no kind")
     for translate in _of_numbers, _of_sequences, _iterator:
         if translated := translate(frame, node, name, operands):
             template, found = translated
-            frame.edit(node, template.replace("{*}", ", ".join(["{}"] * len(operands))), *arguments)
+            frame.edit(
+                node,
+                template.replace("{*}", ", ".join(["{}"] * len(operands))),
+                *(x.node for x in operands),
+            )
             return found
     raise Declined(f"{name} cannot be compiled for these arguments")
 
@@ -92,21 +105,6 @@ def _of_numbers(
     values = [each.kinds for each in operands]
     if name == "abs" and len(values) == 1 and kinds.are(values[0], Array):
         return "$np.abs({})", arithmetic.results(abs, *values)
-    if name in ("copy.copy", "copy.deepcopy") and len(values) == 1 and not values[0] & kinds.NONE:
-        if kinds.are(values[0], Number):
-            return "({})", values[0]
-        if kinds.are(values[0], Array):
-            return "$np.copy({})", frozenset(
-                Array(x, kinds.rank(values[0])) for x in kinds.dtypes(values[0])
-            )
-    if (
-        name == "scipy.special.expit"
-        and len(values) == 1
-        and kinds.dtypes(values[0]) == {"float64"}
-    ):
-        return "(1 / (1 + $np.exp(-({}))))", arithmetic.results(
-            arithmetic.numpy_function("exp"), *values
-        )
     if not values or not all(kinds.are(each, Number) for each in values):
         return None
     dtypes = {each.dtype for value in values for each in kinds.select(value, Number)}
@@ -198,7 +196,9 @@ def _of_sequences(
         if not all(each.is_character for each in kinds.every(value, Text)):
             frame.lifting.learn(sequences.REAL_STRINGS)
         return "$np.int64(ord({}))" if is_real else "$np.int64({})", kinds.python_int(2**21)
-    if name == "len" and kinds.are(value, Tuple):
+    if name == "len" and kinds.are(value, kinds.Dict):
+        return "len(({})[0])", kinds.LENGTH
+    if name == "len" and kinds.are(value, Tuple | kinds.Set):
         return "len({})", kinds.LENGTH
     items = sequences.iterated(frame, value)
     if name == "len":
@@ -214,8 +214,6 @@ def _of_sequences(
         total = kinds.widened(arithmetic.results(operator.add, kinds.constant(0), items))
         template = "$checked_sum({})" if dtypes & {"int64", "bool"} else "sum({})"
         return template, kinds.join(total, kinds.constant(0))
-    if name == "sorted" and len(dtypes) == 1 and kinds.are(value, List | Array):
-        return "sorted($ordered({}))", sequences.listed_items(frame, node, items)
     return (f"{name}({{}})", items) if name in ("min", "max") else None
 
 
@@ -235,6 +233,12 @@ def _iterator(
                 kinds.require_integers(each_start)
             count = kinds.python_int(kinds.USUAL_INT + sum(map(_bound, start)))
             return "enumerate({*})", _tuples([count, sequences.iterated(frame, value)])
+        case "itertools.count", [] | [_]:
+            for each_start in values:
+                if not all(map(kinds.is_python_int, kinds.every(each_start, Number))):
+                    return None
+            first = "$within({}, -2e18, 2e18), " if values else ""
+            return f"range({first}2**62)", kinds.one(Items(kinds.python_int()))
         case "zip", [_, *_]:
             return "zip({*})", _tuples([sequences.iterated(frame, each) for each in values])
         case "reversed", [value]:

@@ -4,7 +4,18 @@ import ast
 from dataclasses import replace
 
 from ..sources import indent
-from . import builtin_calls, draws, kinds, numpy_calls, sequences, tables, variables
+from . import (
+    builtin_calls,
+    collection_calls,
+    dicts,
+    draws,
+    kinds,
+    numpy_calls,
+    scipy_calls,
+    sequences,
+    tables,
+    variables,
+)
 from .frames import Frame, Operand, Variables, listed
 from .kinds import Array, Declined, Function, Holder, Kinds, Library, List, Place, Record, Stream
 from .support import JIT
@@ -32,18 +43,24 @@ def attribute(frame: Frame, node: ast.Attribute, owner: Kinds) -> Kinds:
         return kinds.one(replace(function, owner=found))
     if properties := frame.lifting.program.decorated(node.attr):
         return _property(frame, node, found, first, properties)
-    site, name = variables.column(frame, node, found)
-    frame.edit(node, "{}[{}]", name, node.value)
-    return site.items
+    return variables.read_column(frame, node, found)
 
 
 def call(frame: Frame, node: ast.Call) -> Kinds:
     if any(each.arg is None for each in node.keywords):
         raise Declined("a dict is spread into a call")
+    if density := scipy_calls.frozen(frame, node):
+        return density
     if isinstance(method := node.func, ast.Attribute):
         owner = frame.evaluate(method.value)
+        if kinds.are(owner, kinds.Dict):
+            return dicts.method(frame, node, owner, method.attr)
+        if kinds.are(owner, List) and method.attr == "sort" and not node.args:
+            return collection_calls.sort(frame, node, Operand(method.value, owner))
         if kinds.are(owner, List):
             return sequences.list_method(frame, node, owner, method.attr)
+        if kinds.are(owner, Record) and kinds.single(owner, Record).type == "dict":
+            return variables.read_optional_entry(frame, node, kinds.single(owner, Record))
         if kinds.are(owner, kinds.Set):
             return sequences.set_method(frame, node, owner, method.attr)
         if kinds.are(owner, Holder) and kinds.single(owner, Holder).is_dict:
@@ -67,6 +84,8 @@ def call(frame: Frame, node: ast.Call) -> Kinds:
         return draws.draw_from_module(frame, node, module, last)
     if name.startswith("numpy."):
         return numpy_calls.function(frame, node, name.removeprefix("numpy."))
+    if name.startswith(("scipy.", "copy.")):
+        return scipy_calls.call(frame, node, name)
     return builtin_calls.call(frame, node, name)
 
 

@@ -32,6 +32,13 @@ class Choosing:
             raise Declined("the result of shuffle is used")
         if self._family == "Random":
             return self._by_python(name, operands[0], given)
+        if (
+            name in ("shuffle", "permutation")
+            and not given
+            and kinds.are(operands[0].kinds, Array)
+            and kinds.rank(operands[0].kinds) > 1
+        ):
+            return self._shuffle_rows(operands[0], is_in_place=name == "shuffle")
         if name == "shuffle" and not given:
             return self._shuffle(operands[0])
         if name == "choice":
@@ -66,11 +73,25 @@ class Choosing:
             sequences.store_items(self._frame, values.kinds, frozenset())
             self._call("shuffle list", values.node)
             return kinds.NONE
-        if kinds.rank(values.kinds) != 1:
-            raise Declined("rows are shuffled")
+        kinds.every(values.kinds, Array)
         for each in kinds.select(values.kinds, Array):
             self._frame.lifting.change(each.origin)
         self._call("shuffle", values.node)
+        return kinds.NONE
+
+    def _shuffle_rows(self, rows: Operand, is_in_place: bool) -> Kinds:
+        frame, text = self._frame, self._frame.bracketed(rows.node)
+        if rows.node in frame.with_effects:
+            raise Declined("an expression with effects would not run exactly once")
+        self._call("shuffle", frame.written("$np.arange(len({}))", text))
+        frame.edit(self._node, "{}[{}]", text, self._node)
+        if not is_in_place:
+            return frozenset(
+                Array(each, kinds.rank(rows.kinds)) for each in kinds.dtypes(rows.kinds)
+            )
+        for each in kinds.select(rows.kinds, Array):
+            frame.lifting.change(each.origin)
+        frame.edit(self._node, "$filled_with({}, {})", self._node, text)
         return kinds.NONE
 
     def _choose(self, first: Operand, given: dict[str, Operand]) -> Kinds:
@@ -125,6 +146,28 @@ class Choosing:
             sequences.store_items(frame, values.kinds, frozenset())
             frame.edit(node, "$draw_python_shuffle({}, {})", state, values.node)
             return kinds.NONE
+        if (
+            name == "choices"
+            and kinds.are(values.kinds, List | Array)
+            and not given.keys() - {"size", "weights", "k"}
+        ):
+            count = given.get("k")
+            weights = given.get("size") or given.get("weights")
+            if count:
+                kinds.require_integers(count.kinds)
+            if weights and kinds.dtypes(sequences.iterated(frame, weights.kinds)) - {
+                "int64",
+                "float64",
+            }:
+                raise Declined("choices is given unusual weights")
+            parts = [
+                values.node,
+                *([weights.node] if weights else []),
+                count.node if count else "1",
+            ]
+            helper = "$draw_weighted_items" if weights else "$draw_items"
+            frame.edit(node, f"{helper}({{}}{', {}' * len(parts)})", state, *parts)
+            return sequences.listed_items(frame, node, items)
         is_sequence = kinds.are(values.kinds, List) or frame.text(values.node).startswith("range(")
         if name == "sample" and is_sequence and list(given) in (["size"], ["k"]):
             count = next(iter(given.values()))

@@ -1,9 +1,9 @@
-"""Sets, deques and heaps that compiled code makes, and `min` and `max` with a key."""
+"""Sets, deques and heaps that compiled code makes, sorting, and `min` and `max` with a key."""
 
 import ast
 
-from . import kinds, sequences
-from .frames import Frame
+from . import kinds, nests, sequences
+from .frames import Frame, Operand
 from .kinds import Declined, Kinds, List, Number, Set, Tuple
 
 
@@ -35,24 +35,62 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
 
 
 def extreme_by_key(frame: Frame, node: ast.Call, name: str) -> Kinds:
-    key = node.keywords[0].value
-    is_simple = isinstance(key, ast.Lambda) and ast.unparse(key.args).isidentifier()
-    if len(node.args) != 1 or not isinstance(key, ast.Lambda) or not is_simple:
+    if len(node.args) != 1:
         raise Declined(f"{name} is given an unusual key")
-    value = frame.without_effects(node.args[0])
-    items, variable = sequences.iterated(frame, value), ast.unparse(key.args)
-    before = frame.lifting.effects
-    with frame.inner_scope():
-        frame.hidden.append(variable)
-        frame.live[variable] = items
-        kinds.every(frame.evaluate(key.body), Number)
-    is_range = frame.text(node.args[0]).startswith("range(")
-    if frame.lifting.effects != before or not (is_range or kinds.are(value, List)):
-        raise Declined(f"{name} is given an unusual key")
+    given = Operand(node.args[0], frame.without_effects(node.args[0]))
     helper = "$least" if name == "min" else "$greatest"
-    keys = f"[{{1}} for {frame.own_name(variable)} in {{0}}]"
-    frame.edit(node, f"{helper}(list({{0}}), {keys})", node.args[0], key.body)
-    return items
+    keys = _keys(frame, given, node.keywords[0].value)
+    frame.edit(node, f"{helper}(list({{}}), {{}})", given.node, keys)
+    return sequences.iterated(frame, given.kinds)
+
+
+def sort(frame: Frame, node: ast.Call, given: Operand) -> Kinds:
+    """Translate `sorted(values)` or `values.sort()`. Unlike Numba's own, these are stable."""
+    options, items = {x.arg: x.value for x in node.keywords}, sequences.iterated(frame, given.kinds)
+    is_reversed = bool(nests.literal(frame, options.pop("reverse", ast.Constant(False))))
+    if list(options) == ["key"]:
+        keys = _keys(frame, given, options["key"])
+        text = frame.written("$in_key_order(list({}), {}, {})", given.node, keys, str(is_reversed))
+    else:
+        parts = kinds.single(items, Tuple).items if kinds.are(items, Tuple) else (items,)
+        if options or not all(kinds.are(x, Number) and len(kinds.dtypes(x)) == 1 for x in parts):
+            raise Declined("items of several types are sorted")
+        if "complex128" in kinds.dtypes(kinds.join(*parts)):
+            raise Declined("complex numbers are sorted")
+        text = frame.written("sorted($ordered(list({})))", given.node) + "[::-1]" * is_reversed
+    if node.args:
+        frame.edits[node] = text
+        return sequences.listed_items(frame, node, items)
+    if given.node in frame.with_effects or not isinstance(frame.source.parent(node), ast.Expr):
+        raise Declined("a list is sorted inside an expression")
+    sequences.store_items(frame, given.kinds, frozenset())
+    frame.edit(node, "{}[:] = {}", frame.bracketed(given.node), text)
+    return kinds.NONE
+
+
+def _keys(frame: Frame, given: Operand, key: ast.expr) -> str:
+    """Return the list of the numbers that a key function gives for some items."""
+    is_range = frame.text(given.node).startswith("range(")
+    if given.node in frame.with_effects or not (
+        is_range or kinds.are(given.kinds, List | kinds.Array)
+    ):
+        raise Declined("a key function is applied to an iterator")
+    items = sequences.iterated(frame, given.kinds)
+    with frame.inner_scope():
+        if isinstance(key, ast.Lambda) and (variable := ast.unparse(key.args)).isidentifier():
+            frame.hidden.append(variable)
+            frame.live[variable] = items
+            variable, body = frame.own_name(variable), key.body
+            found = frame.without_effects(body)
+        elif kinds.are(frame.evaluate(key), kinds.Function):
+            variable = frame.new_name("item", "item")
+            body = ast.Call(key, [frame.made_up(variable, items).node], [])
+            found = frame.without_effects(body)
+        else:
+            raise Declined("a key function is unusual")
+    if "complex128" in {each.dtype for each in kinds.every(found, Number)} or found & kinds.NONE:
+        raise Declined("keys have no order")
+    return frame.written("[{} for {} in {}]", body, variable, frame.bracketed(given.node))
 
 
 def _heap_items(frame: Frame, heap: Kinds, more: Kinds) -> Kinds:

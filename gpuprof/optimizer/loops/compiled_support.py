@@ -429,4 +429,115 @@ def apart(a, target):
     """Return an array, or a copy of it if a store into another might change it."""
     (first, last), (start, end) = $memory_of(a), $memory_of(target)
     return a.copy() if first <= end and start <= last else a
+
+def python_ints(a):
+    """Return a.tolist() for integers."""
+    return [$whole(each) for each in a]
+
+def either(condition, a, b):
+    """Return np.where(condition, a, b) for numbers."""
+    return a if condition else b
+
+def inserted(a, index, value):
+    """Return np.insert(a, index, value) for one number."""
+    before = $within(index, -len(a), len(a))
+    return $np.concatenate((a[:before], $np.full(1, $np.float64(value)), a[before:]))
+
+def float_steps(start, stop, step):
+    """Return np.arange(start, stop, step), with NumPy's own rounding."""
+    values = $np.empty($within($whole($np.ceil((stop - start) / step)), 2, $np.inf))
+    for i in range(len(values)):
+        values[i] = start + i * ((start + step) - start)
+    values[1] = start + step
+    return values
+
+def weighted_mean(a, weights):
+    """Return np.average(a, weights=weights)."""
+    return $inner(a, weights) / weights.sum()
+
+def set_block(a, rows, columns, values):
+    """Do what a[np.ix_(rows, columns)] = values would."""
+    block = $np.empty((len(rows), len(columns)))
+    block[:] = values
+    for i in range(len(rows)):
+        for j in range(len(columns)):
+            a[rows[i], columns[j]] = block[i, j]
+
+def in_key_order(items, keys, is_reversed):
+    """Return sorted(items, key=..., reverse=is_reversed), given each item's key."""
+    sign = -1 if is_reversed else 1
+    order = sorted([(key, sign * i) for i, key in enumerate($ordered(keys))])
+    return [items[sign * i] for _, i in order[::sign]]
+
+def normal_density(x, mean, deviation):
+    """Return scipy.stats.norm.pdf(x, mean, deviation)."""
+    z = (x - mean) / $positive(deviation)
+    return $np.exp(-(z**2) / 2.0) / $np.sqrt(2 * $np.pi) / deviation
+
+def normal_log_density(x, mean, deviation):
+    """Return scipy.stats.norm.logpdf(x, mean, deviation)."""
+    z = (x - mean) / $positive(deviation)
+    return -(z**2) / 2.0 - $np.log($np.sqrt(2 * $np.pi)) - $np.log(deviation)
+
+def positive(x):
+    """Raise unless a number, or each in an array, is above zero."""
+    if not $np.all($np.asarray(x > 0)):
+        raise ValueError
+    return x
+
+def log_sum_exp(a):
+    """Return scipy.special.logsumexp(a), if the largest item is finite."""
+    largest, place, rest = $finite(a.max()), a.argmax(), 0.0
+    for i, item in enumerate(a.ravel()):
+        rest += $np.exp(item - largest) if i != place else 0.0
+    return $np.log1p(rest) + largest
+
+def slot_of(table, key):
+    """Return where a key belongs in a dict, held as its keys, its values and a hash table."""
+    keys, _, slots = table
+    slot = (hash(key) * 2654435761 >> 16) & (len(slots) - 1)
+    while slots[slot] >= 0 and keys[slots[slot]] != key:
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
+
+def position_of(table, key):
+    """Return which of a dict's keys this is, or -1."""
+    return table[2][$slot_of(table, key)]
+
+def entry(table, key):
+    """Return table[key]."""
+    return table[1][$within($position_of(table, key), 0, $np.inf)]
+
+def entry_or(table, key, default):
+    """Return table.get(key, default)."""
+    position = $position_of(table, key)
+    return table[1][position] if position >= 0 else default
+
+def entry_or_new(table, key, default):
+    """Return table[key] for a defaultdict."""
+    if $position_of(table, key) < 0:
+        $set_entry(table, key, default)
+    return $entry(table, key)
+
+def set_entry(table, key, value):
+    """Do what table[key] = value would."""
+    (keys, values, slots), slot = table, $slot_of(table, key)
+    if slots[slot] >= 0:
+        values[slots[slot]] = value
+        return
+    slots[slot] = len(keys)
+    keys.append(key)
+    values.append(value)
+    if 2 * len(keys) > len(slots):
+        slots[:] = [-1] * (4 * len(slots))
+        for position, each in enumerate(keys):
+            slots[$slot_of(table, each)] = position
+
+def for_one_row(a):
+    """Return an array in C order, or raise if NumPy might flatten it without this copy."""
+    if not a.flags.c_contiguous:
+        axes = [(length, stride) for length, stride in zip(a.shape, a.strides) if length > 1]
+        gaps = [1 for (_, outer), (n, inner) in zip(axes, axes[1:]) if outer != n * inner]
+        $not_empty(gaps)
+    return $np.ascontiguousarray(a)
 '''

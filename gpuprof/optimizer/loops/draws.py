@@ -78,8 +78,10 @@ def draw(frame: Frame, node: ast.Call, stream: Stream, state: str, name: str) ->
     if frame.lifting.effects != before and given:
         raise Declined("keywords with effects might run in another order")
     frame.lifting.change(stream.origin, is_shared_array=False)
-    if name in ("choice", "shuffle", "permutation", "sample") and operands:
+    if name in ("choice", "shuffle", "permutation", "sample", "choices") and operands:
         return choices.Choosing(frame, node, stream.family, state).draw(name, operands, given)
+    if name == "multivariate_normal" and stream.family != "Random":
+        return _correlated(frame, node, Method(stream.family, state, name), operands, given)
     if name not in _METHODS[stream.family]:
         raise Declined(f"the random method {name} cannot be compiled")
     signature, _ = _METHODS[stream.family][name]
@@ -114,6 +116,28 @@ def draw(frame: Frame, node: ast.Call, stream: Stream, state: str, name: str) ->
     if name in _WHOLE:
         return kinds.python_int(max(kinds.bound_of(each.kinds) for each in given.values()))
     return kinds.python_int() if dtype == "int64" else kinds.FLOAT
+
+
+def _correlated(
+    frame: Frame, node: ast.Call, method: Method, operands: list[Operand], given: dict[str, Operand]
+) -> Kinds:
+    count = len(operands) + len(given)
+    given = dict(zip(("mean", "cov"), operands, strict=False)) | given
+    if given.keys() != {"mean", "cov"} or count != 2 or given["mean"].node in frame.with_effects:
+        raise Declined(f"{method.name} is given unusual arguments")
+    mean, cov = (new_arrays.as_array(frame, given[each]) for each in ("mean", "cov"))
+    ranks, dtypes = (
+        (kinds.rank(mean.kinds), kinds.rank(cov.kinds)),
+        kinds.dtypes(mean.kinds | cov.kinds),
+    )
+    if ranks != (1, 2) or dtypes - {"int64", "float64"} or cov.node in frame.with_effects:
+        raise Declined(f"{method.name} is given unusual arrays")
+    standard = _call(
+        frame, method._replace(name="standard_normal"), [], frame.written("len({})", mean.node)
+    )
+    is_legacy = str(method.family == "RandomState")
+    frame.edit(node, "$correlated({}, {}, {}, {})", standard, mean.node, cov.node, is_legacy)
+    return kinds.one(Array("float64", 1))
 
 
 def _parameters(

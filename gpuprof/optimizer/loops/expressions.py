@@ -1,9 +1,21 @@
 """Finds an expression's kinds, and edits it where Numba would give another result."""
 
 import ast
+import functools
 import itertools
 
-from . import arithmetic, calls, indexing, kinds, new_arrays, products, sequences, tables, variables
+from . import (
+    arithmetic,
+    calls,
+    dicts,
+    indexing,
+    kinds,
+    new_arrays,
+    products,
+    sequences,
+    tables,
+    variables,
+)
 from .frames import Frame, Operand
 from .kinds import Array, Declined, Holder, Kinds, Library, List, Number, Record, Text, Tuple
 from .sequences import REAL_STRINGS
@@ -14,7 +26,7 @@ def evaluate(frame: Frame, node: ast.expr) -> Kinds:
         case ast.Constant():
             return _constant(frame, node)
         case ast.Name():
-            return variables.read_name(frame, node)
+            return frame.made_up_kinds.get(node) or variables.read_name(frame, node)
         case ast.Attribute():
             return calls.attribute(frame, node, frame.evaluate(node.value))
         case ast.Subscript():
@@ -35,7 +47,8 @@ def evaluate(frame: Frame, node: ast.expr) -> Kinds:
             return found
         case ast.IfExp():
             truth(frame, node.test)
-            found = kinds.join(*(plain(frame, each) for each in (node.body, node.orelse)))
+            sides = (functools.partial(plain, frame, each) for each in (node.body, node.orelse))
+            found = kinds.join(*map(frame.known, sides))
             frame.lifting.link(found)
             return found
         case ast.Compare():
@@ -46,6 +59,13 @@ def evaluate(frame: Frame, node: ast.expr) -> Kinds:
             return kinds.one(Tuple(tuple(plain(frame, each) for each in node.elts)))
         case ast.List():
             return sequences.new_list(frame, node, list(map(frame.operand, node.elts)))
+        case ast.Dict(keys=[]):
+            return dicts.new(frame, node)
+        case ast.Set() if not any(isinstance(each, ast.Starred) for each in node.elts):
+            made = kinds.one(kinds.Set(frame.lifting.site((frame, node))))
+            for each in node.elts:
+                sequences.use_set(frame, made, frame.evaluate(each))
+            return made
         case ast.ListComp():
             return sequences.comprehension(frame, node)
     raise Declined(f"{type(node).__name__} cannot be compiled")
@@ -65,6 +85,10 @@ def truth(frame: Frame, node: ast.expr) -> None:
         sequences.read_items(frame, value)
     elif kinds.are(value, Text):
         frame.lifting.learn(REAL_STRINGS)
+    elif kinds.are(value, Record) and frame.lifting.program.is_always_true(
+        kinds.single(value, Record).type
+    ):
+        frame.edit(node, "({} is not None)", frame.bracketed(node))
     elif kinds.are(value, Array):
         frame.edit(node, "$only_item({})", node)
     else:
@@ -105,7 +129,13 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Kinds:
         and any(x.type == "dict" for x in seen(row))
     ):
         return tables.look_up_twice(frame, node, frame.operand(row.value), row.slice)
-    if not kinds.are(value := frame.evaluate(row), Holder):
+    if kinds.are(value := frame.evaluate(row), kinds.Dict):
+        return dicts.read(frame, node, value)
+    if not value - kinds.NONE:
+        raise kinds.NotKnownYet("a value is None, or has no kind")
+    if kinds.are(value, Record):
+        return variables.read_column(frame, node, kinds.single(value, Record))
+    if not kinds.are(value, Holder):
         return indexing.read(frame, node, value)
     if tables.is_lookup(node):
         return tables.look_up(frame, node, Operand(row, value), node.slice)
@@ -160,6 +190,8 @@ def _compare_two(frame: Frame, node: ast.Compare, left: Operand, right: Operand)
             frame.edits[node] = str(is_negated)
     elif kinds.are(both, Record) and (is_identity or is_equality):
         record = kinds.single(both, Record)
+        if is_equality and record.type == "dict":
+            raise Declined("dicts are compared")
         if is_equality and not frame.lifting.program.compares_by_identity(record.type):
             raise Declined("objects have their own way to compare")
         frame.edit(node, "{} != {}" if is_negated else "{} == {}", left.node, right.node)
@@ -170,6 +202,12 @@ def _compare_two(frame: Frame, node: ast.Compare, left: Operand, right: Operand)
     elif kinds.are(both, Text):
         if not all(each.is_character for each in kinds.select(both, Text)):
             frame.lifting.learn(REAL_STRINGS)
+    elif kinds.are(both, List) and is_equality and not both & kinds.NONE:
+        if any(x.site.is_tuple or x.site.is_deque for x in kinds.select(both, List)):
+            raise Declined("a list is compared with a long tuple or a deque")
+        sequences.require_comparable(frame, items := sequences.read_items(frame, both))
+        if not all(map(kinds.is_integer, {x.dtype for x in kinds.every(items, Number)})):
+            raise Declined("Python finds a NaN in a list equal to itself")
     elif kinds.are(both, Tuple) and is_equality:
         sequences.require_comparable(frame, both)
         items = kinds.join(*kinds.single(kinds.join(both), Tuple).items)
@@ -182,6 +220,10 @@ def _compare_two(frame: Frame, node: ast.Compare, left: Operand, right: Operand)
 def _contains(frame: Frame, node: ast.Compare, item: Operand, among: Operand) -> None:
     if kinds.are(among.kinds, Holder):
         tables.contains(frame, among, item)
+    elif kinds.are(among.kinds, kinds.Dict):
+        if not frame.with_effects.isdisjoint([item.node, among.node]):
+            raise Declined("an expression with effects would run too late")
+        dicts.contains(frame, node, among.kinds)
     elif kinds.are(among.kinds, kinds.Set):
         sequences.use_set(frame, among.kinds, item.kinds)
     elif kinds.are(among.kinds, Array) and kinds.are(item.kinds, Number):

@@ -5,7 +5,7 @@ import ast
 import contextlib
 import keyword
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .. import names
@@ -17,6 +17,7 @@ from .program import Function, body_of
 from .support import FUNCTIONS
 
 Variables = dict[str | Place, Kinds]
+CALL = "__call_only__"  # the target of an assignment whose value is a call that does the storing
 _LONGEST_LINE = 96
 _ATOMS = ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.Constant, ast.List, ast.ListComp
 
@@ -55,6 +56,7 @@ class Frame(abc.ABC):
         self.carried: dict[ast.stmt, Variables] = {}  # from each loop's end to its next turn
         self.just_assigned: list[str | Place] = []
         self.found: dict[ast.AST, Kinds] = {}  # the kinds of each expression
+        self.made_up_kinds: dict[ast.AST, Kinds] = {}
         self.with_effects: set[ast.AST] = set()
         self.numpy_names: dict[ast.AST, str] = {}  # the function that each call is of
         self.inside = set(names.walk(self.nodes))
@@ -66,6 +68,10 @@ class Frame(abc.ABC):
     @abc.abstractmethod
     def evaluate(self, node: ast.expr) -> Kinds:
         """Return an expression's kinds, and record any edits that it needs."""
+
+    @abc.abstractmethod
+    def known(self, find: Callable[[], Kinds | None]) -> Kinds:
+        """Carry on past a value that has no kind, since later code may give it one."""
 
     @abc.abstractmethod
     def truth(self, node: ast.expr) -> None:
@@ -106,6 +112,7 @@ class Frame(abc.ABC):
     def made_up(self, text: str, value: Kinds) -> Operand:
         """Return an operand that is not in the user's code."""
         self.edits[node := ast.Name(text, ast.Load())] = text
+        self.made_up_kinds[node] = value
         return Operand(node, value)
 
     def text(self, node: Any) -> str:
@@ -142,6 +149,10 @@ class Frame(abc.ABC):
         if hidden := spelt & (own | self.lifting.program.hidden_builtins(self.lifting.scope)):
             raise Declined(f"the program has another meaning for {min(hidden)}")
         return filled.format(*texts)
+
+    def call_with_value(self, start: str, *parts: ast.expr | str) -> str:
+        """Return the template of a call whose last argument is a value that is stored."""
+        return self.written(start, *parts).replace("{", "{{").replace("}", "}}") + "{})"
 
     def without_effects(self, node: ast.expr) -> Kinds:
         """Evaluate an expression that the translation repeats, moves or leaves out."""
@@ -191,7 +202,10 @@ class Frame(abc.ABC):
             if is_assignable or owner is lifting.scope or not self._is_rebound(owner, name):
                 return Place(name, (name,))
         if not isinstance(owner, ast.Module):
-            raise Declined(f"{name} belongs to a function that the loop cannot see")
+            if not self.function_place or self._is_rebound(owner, name):
+                raise Declined(f"{name} belongs to a function that the loop cannot see")
+            text = self.top.written('$captured({}, "{}")', self.function_place.text, name)
+            return Place(text, (name,))
         if owner is lifting.source.tree:
             return Place(f'globals()["{name}"]', (name,))
         first = [each for each in self.callers() if each.source is self.source][-1]

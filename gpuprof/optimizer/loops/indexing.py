@@ -4,13 +4,16 @@ import ast
 
 from .. import names
 from . import arithmetic, delays, kinds, new_arrays, sequences
-from .frames import Frame
+from .frames import CALL, Frame, Operand
 from .kinds import Array, Declined, Kinds, List, Number, Place, Text, Tuple
 
 
 def read(frame: Frame, node: ast.Subscript, value: Kinds) -> Kinds:
     is_slice = isinstance(node.slice, ast.Slice)
     if kinds.are(value, Array):
+        if block := _block(frame, node, value):
+            frame.edit(node, "{}[{}][:, {}]", frame.bracketed(node.value), *block)
+            return frozenset(Array(each, 2) for each in kinds.dtypes(value))
         return _of_arrays(frame, node, value)
     if kinds.are(value, Tuple):
         if value & kinds.NONE:
@@ -32,11 +35,25 @@ def store(frame: Frame, node: ast.Subscript, into: Kinds, value: Kinds) -> str:
         _position(frame, node.slice)
         sequences.read_items(frame, into)
         if isinstance(node.slice, ast.Slice):
+            if kinds.are(value, kinds.Items):
+                sequences.store_items(frame, into, sequences.iterated(frame, value))
+                return "list({})"
             frame.lifting.link(into | value)
             sequences.store_items(frame, into, sequences.read_items(frame, value))
             return "{}[:]"  # Numba does not notice if a list is assigned to a slice of itself.
         sequences.store_items(frame, into, value)
         return ""
+    if block := _block(frame, node, into):
+        if (
+            kinds.dtypes(value) - {"float64", "int64"}
+            or kinds.dtypes(into) != {"float64"}
+            or kinds.rank(value) > 2
+        ):
+            raise Declined("a block is given unusual values")
+        for each in kinds.select(into, Array):
+            frame.lifting.change(each.origin)
+        frame.edits[node] = CALL
+        return frame.call_with_value("$set_block({}, {}, {}, ", node.value, *block)
     targets = frame.found[node] = _of_arrays(frame, node, into, is_store=True)
     for each in kinds.select(targets, Array):
         frame.lifting.change(each.origin, not delays.is_private(frame, node.value))
@@ -57,6 +74,25 @@ def store(frame: Frame, node: ast.Subscript, into: Kinds, value: Kinds) -> str:
 
 def _without_origins(targets: Kinds) -> Kinds:
     return frozenset(sequences.part_of_array(x, x.ndim) for x in kinds.select(targets, Array))
+
+
+def _block(frame: Frame, node: ast.Subscript, value: Kinds) -> list[ast.expr]:
+    """Return the rows and the columns of `a[np.ix_(rows, columns)]`."""
+    call = node.slice
+    if not isinstance(call, ast.Call) or frame.lifting.evidence.name(call.func) != "numpy.ix_":
+        return []
+    kinds.single(frame.evaluate(call.func), kinds.Library)
+    lines = [
+        new_arrays.as_array(frame, Operand(x, frame.without_effects(x))).kinds for x in call.args
+    ]
+    ranks = [kinds.rank(each) for each in (value, *lines)]
+    if (
+        ranks != [2, 1, 1]
+        or kinds.dtypes(kinds.join(*lines)) - {"int64", "int32"}
+        or node.value in frame.with_effects
+    ):
+        raise Declined("a block is selected in an unusual way")
+    return call.args
 
 
 def _parts(node: ast.Subscript) -> list[ast.expr]:

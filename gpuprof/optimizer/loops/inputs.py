@@ -116,7 +116,7 @@ def _check_shared_holders(passing: Passing, places: list[Place]) -> None:
 
 def _owner_and_part(passing: Passing, place: Place) -> tuple[str, str]:
     if column := passing.lifting.columns.get(place):
-        return f"*{column[0].text}", column[1]
+        return f"*{column[0].text}", column[1].strip('.["]')
     if table := passing.lifting.tables.get(place):
         return table.text, "*"
     if place.text.isidentifier():

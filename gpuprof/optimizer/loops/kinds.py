@@ -11,6 +11,7 @@ _Wanted = TypeVar("_Wanted")
 # Python's integers are kept below this. The gap up to 2**63 lets a counter go unchecked.
 LARGEST = 9e18
 USUAL_INT = 2.0**31  # The wrapper holds lengths to this, and arguments unless one was seen larger.
+NO_DIMENSIONS = "an array without dimensions"  # the origin of a number that stands for one
 FEW_ARRAYS = 12  # A list of no more arrays than this is passed as a tuple.
 PYTHON_DTYPES = {"bool": "bool", "int": "int64", "float": "float64", "complex": "complex128"}
 DTYPES = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -87,18 +88,21 @@ class ListSite:
         form: the items of all the lists that Numba gives the same type as these.
         given: the kinds of an input's items as the code begins.
         is_read: whether anything is done with them but appending.
+        is_rearranged: whether they are changed by more than appending.
         outer: the input that these lists are the rows of.
     """
 
     items: "Kinds" = frozenset()
     form: "Kinds" = frozenset()
     given: "Kinds" = frozenset()
+    appended: "Kinds" = frozenset()
     origin: Place | None = None
     outer: "ListSite | None" = None
     is_tuple: bool = False
     is_deque: bool = False
     is_read: bool = False
     is_changed: bool = False
+    is_rearranged: bool = False
 
 
 @dataclass(frozen=True)
@@ -111,6 +115,15 @@ class Set:
     """A set that compiled code makes, and uses only to add and find items."""
 
     site: ListSite
+
+
+@dataclass(frozen=True)
+class Dict:
+    """A dict that compiled code makes. `default` names the factory of a defaultdict."""
+
+    keys: ListSite
+    values: ListSite
+    default: str = ""
 
 
 @dataclass(frozen=True)
@@ -131,7 +144,7 @@ class Record:
     """One of the objects in a list, held as its position. Each attribute is a list of its own."""
 
     origin: Place
-    type: str
+    type: str  # "dict", if its entries stand for attributes
 
 
 @dataclass(frozen=True)
@@ -186,6 +199,7 @@ Kind = (
     | Tuple
     | List
     | Set
+    | Dict
     | Text
     | Items
     | Record

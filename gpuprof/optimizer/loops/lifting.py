@@ -130,8 +130,9 @@ class Lifting:
     def site(self, key: Hashable) -> ListSite:
         return self._sites.setdefault(key, ListSite())
 
-    def add_items(self, site: ListSite, items: Kinds) -> None:
-        if kinds.is_static(items) or items & kinds.NONE or kinds.select(items, kinds.Stream):
+    def add_items(self, site: ListSite, items: Kinds, may_be_none: bool = False) -> None:
+        has_none = bool(items & kinds.NONE) and not may_be_none
+        if kinds.is_static(items) or has_none or kinds.select(items, kinds.Stream):
             raise Declined("a list holds objects")
         site.items = self.grown(site, items)
         self._add_form(site, items)

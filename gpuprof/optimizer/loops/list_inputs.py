@@ -3,6 +3,8 @@
 Numba takes Python's lists only with a warning, and its own lists compile code as they are made.
 """
 
+from dataclasses import replace
+
 from . import kinds, sequences
 from .frames import scalar_type
 from .kinds import Array, Declined, Kinds, List, ListSite, Number, Place, Record, Tuple
@@ -65,6 +67,8 @@ def _packed(passing: Passing, place: Place, site: ListSite) -> tuple[str, str]:
         passing.require('$require(0 < len({0}) <= 99 and chr(0) not in "".join({0}))', text)
         return frame.written("tuple({})", text), f"list({name})"
     if kinds.are(site.given, Record):
+        if kinds.single(site.given, Record).type == "dict":
+            passing.require_type("dict", f"*{text}")
         passing.require("$require(len(set(map(type, {}))) == 1)", text)
         passing.require("$require_distinct(*{})", text)
         return frame.written("len({})", text), f"list(range({name}))"
@@ -109,30 +113,31 @@ def _add_arrays(passing: Passing, place: Place, site: ListSite) -> str:
     else:
         passing.arguments[name] = frame.written("$np.array({})", text)
     unpacked = frame.written("$list_of_arrays({})" if is_ragged else "list({})", name)
-    if not site.is_changed and place not in lifting.changed:
-        return unpacked
-    copies = frame.new_name(("copies", place), f"all_{name}")
-    passing.opening.append(f"{copies} = {unpacked}")
-    at_first = passing.results.add(copies)
     if place in lifting.changed:
-        _write_each(passing, text, at_first, "{0}[...] = {1}")
+        _write_each(passing, text, passing.results.copies(site), "{0}[...] = {1}")
     if site.is_changed:
         if place not in lifting.columns:
             raise Declined("a long list of arrays is rearranged")
-        objects, attribute = lifting.columns[place]
-        copy = lifting.local_name("copy")
-        line = frame.written("if not $np.may_share_memory({{1}}, {}):", copy)
-        line += f"\n        {{0}}.{attribute} = {{1}}"
-        _write_each(passing, objects.text, f"{passing.results.keep(site)}, {at_first}", line, copy)
+        _write_back(passing, place, site)
+    copies = frame.new_name(("copies", place), f"all_{name}")
+    passing.opening.append(f"{copies} = {unpacked}")
     return f"{copies}[:]"
 
 
 def _write_back(passing: Passing, place: Place, site: ListSite) -> None:
     result = passing.results.keep(site)
+    if site.is_read and not site.is_rearranged:
+        # The old items keep their types, such as that of the 0 that a list of floats began with.
+        tail = passing.frame.written("{}[len({}) :]", result, place.text)
+        passing.conversions[result] = passing.results.items(
+            tail, [replace(site, items=site.appended)]
+        )
+        passing.write_backs.append(f"{place.text}.extend({result})")
+        return
     passing.conversions[result] = passing.results.items(result, [site])
     if place in passing.lifting.columns:
         objects, attribute = passing.lifting.columns[place]
-        _write_each(passing, objects.text, result, f"{{0}}.{attribute} = {{1}}")
+        _write_each(passing, objects.text, result, f"{{0}}{attribute} = {{1}}")
     elif site.is_read:
         passing.write_backs.append(f"{place.text}[:] = {result}")
     else:

@@ -34,6 +34,14 @@ def create(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]) ->
     if name.endswith("_like"):
         ndim, dtype = kinds.rank(first.kinds), dtype or kinds.only_dtype(first.kinds)
         name, texts[0] = name.removesuffix("_like"), f"{frame.bracketed(first.node)}.shape"
+    elif name == "arange" and "float64" in (
+        given := kinds.dtypes(kinds.join(*(x.kinds for x in operands)))
+    ):
+        if dtype or given - {"int64", "float64"} or any(kinds.rank(x.kinds) for x in operands):
+            raise Declined("arange is given unusual numbers")
+        texts = ["0", *texts] if len(texts) == 1 else texts
+        frame.edit(node, "$float_steps({}, {}, {})", *[*texts, "1"][:3])
+        return kinds.one(Array("float64", 1))
     elif name == "arange":
         kinds.require_integers(kinds.join(*(each.kinds for each in operands)))
         ndim, dtype = 1, dtype or "int64"

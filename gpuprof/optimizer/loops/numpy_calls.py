@@ -80,6 +80,8 @@ def method(frame: Frame, node: ast.Call, owner: Operand, name: str) -> Kinds:
         frame.edit(
             node, "$only_item({})" if kinds.rank(owner.kinds) else "{}", frame.bracketed(owner.node)
         )
+        if numbers == kinds.python_int():
+            frame.edit(node, "$whole({})", node)
         return numbers
     arrays, text = kinds.every(owner.kinds, Array), frame.bracketed(owner.node)
     if name == "astype" and len(node.args) == 1 and not node.keywords:
@@ -94,7 +96,11 @@ def method(frame: Frame, node: ast.Call, owner: Operand, name: str) -> Kinds:
         case "flatten", []:
             return frozenset(Array(each.dtype, 1) for each in arrays)
         case "tolist", [] if kinds.rank(owner.kinds) == 1 and (numbers := _as_python(owner.kinds)):
-            frame.edit(node, "list({})", owner.node)
+            frame.edit(
+                node,
+                "$python_ints({})" if numbers == kinds.python_int() else "list({})",
+                owner.node,
+            )
             return sequences.listed_items(frame, node, numbers)
         case "fill", [value] if kinds.are(value, Number):
             for each in arrays:
@@ -150,7 +156,7 @@ def _into(frame: Frame, node: ast.Call, found: Kinds, out: ast.expr) -> Kinds:
 
 def _as_python(value: Kinds) -> Kinds | None:
     """Return the numbers of Python's that an array's items become."""
-    choices = {"float64": kinds.FLOAT, "bool": kinds.BOOL}
+    choices = {"float64": kinds.FLOAT, "bool": kinds.BOOL, "int64": kinds.python_int()}
     return choices.get(kinds.only_dtype(value))
 
 
@@ -180,6 +186,23 @@ def _special(frame: Frame, node: ast.Call, name: str, operands: Sequence[Operand
                     frame.lifting.change(array.origin)
                 frame.edit(node, "$np.fill_diagonal({}, {})", *nodes)
                 return kinds.NONE
+        case "ndenumerate", [first], [] if kinds.are(first, Array):
+            frame.edit(node, "$np.ndenumerate({})", *nodes)
+            index = kinds.one(Tuple((kinds.LENGTH,) * kinds.rank(first)))
+            return kinds.one(
+                kinds.Items(kinds.one(Tuple((index, frozenset(map(Number, kinds.dtypes(first)))))))
+            )
+        case "insert", [first, index, value], [] if kinds.are(first, Array) and kinds.are(
+            value, Number
+        ):
+            kinds.require_integers(index)
+            if (
+                kinds.rank(first) == 1
+                and kinds.dtypes(first) == {"float64"}
+                and not arithmetic.fitting(value, "float64")
+            ):
+                frame.edit(node, "$inserted({}, {}, {})", *nodes)
+                return kinds.one(Array("float64", 1))
         case "where" | "nonzero", [first], [] if kinds.are(first, Array):
             frame.edit(node, "$np.nonzero({})", *nodes)
             return kinds.one(Tuple((_INTEGERS,) * kinds.rank(first)))
@@ -255,7 +278,12 @@ def _plain_call(frame: Frame, node: ast.Call, name: str, operands: Sequence[Oper
         frame.edit(node, "$rounded_by_numpy({}, {})", *(each.node for each in operands))
         return arithmetic.results(arithmetic.numpy_function("rint"), values[0])
     if name == "where" and ranks == [0, 0, 0]:
-        raise Declined("where gives an array without dimensions")
+        if kinds.dtypes(values[1]) != kinds.dtypes(values[2]) or kinds.only_dtype(
+            values[1]
+        ) not in ("int64", "float64"):
+            raise Declined("where is given unusual numbers")
+        frame.edit(node, "$either({}, {}, {})", *(each.node for each in operands))
+        return kinds.one(Number(kinds.only_dtype(values[1]), origin=kinds.NO_DIMENSIONS))
     real, allowed = arithmetic.numpy_function(name), _OTHERS.get(name, "").split()
     is_other = len(allowed) == len(ranks) and all(map(operator.contains, allowed, map(str, ranks)))
     if not ranks or not (is_other or (name in _UFUNCS and len(ranks) == real.nin)):

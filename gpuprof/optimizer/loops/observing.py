@@ -93,6 +93,8 @@ def _items(lifting: Lifting, site: ListSite, place: Place, items: Sequence[Value
         else:
             lifting.learn((rows, "is opaque"))
         return kinds.one(kinds.List(rows))
+    if all(each.type == "dict" for each in items) and place not in lifting.columns:
+        return kinds.one(kinds.Record(place, "dict"))
     if len({each.kind for each in items}) == 1:
         first = items[0]
         if first.is_array:
@@ -122,7 +124,7 @@ def _is_short_tuple(value: Value) -> bool:
 
 def _numbers(lifting: Lifting, values: Iterable[Value], origin: str = "") -> Kinds:
     found = [replace(_number(each), origin=origin) for each in values if each.is_number]
-    if found and lifting.way.is_steady:
+    if found and lifting.way.is_steady and not origin.startswith("*"):
         widest = max(map(_width, found))
         found = [each for each in found if _width(each) == widest]
     return kinds.join(found)

@@ -169,6 +169,10 @@ class Program:
         )
         return is_plain and not self._definitions["__eq__"] + self._definitions["__ne__"]
 
+    def is_always_true(self, type_name: str) -> bool:
+        is_sized = self._definitions["__bool__"] + self._definitions["__len__"]
+        return type_name != "dict" and self.compares_by_identity(type_name) and not is_sized
+
     @functools.cached_property
     def _lambdas(self) -> list[ast.Lambda]:
         return [each for each in self.nodes if isinstance(each, ast.Lambda)]

@@ -221,6 +221,25 @@ def weighted_choice(values, weights, uniform):
     sums = $np.cumsum(weights)
     return values[$np.searchsorted(sums / sums[-1], uniform, side="right")]
 
+def correlated(normals, mean, cov, is_legacy):
+    """Return what multivariate_normal(mean, cov) makes of standard normal numbers."""
+    u, s, v = $np.linalg.svd(cov.astype($np.float64))
+    if cov.shape != (len(mean), len(mean)) or not $np.abs($dot(v.T * s, v) - cov).max() < 1e-8:
+        raise ValueError
+    return $dot(normals, ((v.T if is_legacy else u) * $np.sqrt(s)).T) + mean
+
+def draw_items(state, values, count):
+    """Return what random.choices(values, k=count) would."""
+    return [values[int($draw_random(state) * len(values))] for _ in range(count)]
+
+def draw_weighted_items(state, values, weights, count):
+    """Return what random.choices(values, weights, k=count) would."""
+    sums = $np.cumsum($np.array([$within($np.float64(each), 0, 1e12) for each in weights]))
+    if len(sums) != len(values) or not sums[-1] > 0:
+        raise ValueError
+    points = [$draw_random(state) * sums[-1] for _ in range(count)]
+    return [values[$np.searchsorted(sums[:-1], each, side="right")] for each in points]
+
 def draw_range(state, start, stop):
     """Return what random.randrange(start, stop) would."""
     count, unused_bits = $within(stop - start, 1, 2**32 - 1), 31

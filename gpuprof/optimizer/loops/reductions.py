@@ -29,6 +29,11 @@ def reduce(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]) ->
             template = "$variance({}, {})" if name == "var" else "$np.sqrt($variance({}, {}))"
             frame.edit(node, template, array.node, keywords["ddof"])
             return kinds.one(Number("float64"))
+    if name == "average" and list(keywords) == ["weights"] and not arguments:
+        both = array.kinds | new_arrays.as_array(frame, frame.operand(keywords["weights"])).kinds
+        if kinds.rank(both) == 1 and kinds.dtypes(both) == {"float64"}:
+            frame.edit(node, "$weighted_mean({}, {})", array.node, keywords["weights"])
+            return kinds.one(Number("float64"))
     if arguments or keywords.keys() - {*parameters, "keepdims"}:
         raise Declined(f"{name} is given unusual arguments")
     rank, dtypes = kinds.rank(array.kinds), kinds.dtypes(array.kinds)

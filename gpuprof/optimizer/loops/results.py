@@ -1,8 +1,6 @@
 """Gives each result the type that Python would have given it."""
 
-from collections.abc import Iterable
-
-from . import kinds, sequences
+from . import kinds, sequences, sharing
 from .frames import Frame, scalar_type
 from .kinds import Ambiguous, Array, Declined, Kinds, List, ListSite, Number, Record, Text, Tuple
 from .lifting import CHARACTERS, WIDENED
@@ -73,28 +71,65 @@ class Results:
             return frame.written("$np.str_({})", text) if are_numpy.pop() else text
         if kinds.are(value, Text) and all(x.is_character for x in kinds.select(value, Text)):
             return frame.written("chr({})", text)
-        for each in kinds.every(value, Array):
-            holders = (
-                kinds.select(frame.lifting.inputs.get(each.origin, value), List)
-                if each.origin
-                else []
+        if kinds.are(value, kinds.Dict):
+            table = kinds.single(value, kinds.Dict)
+            lists = (
+                self.items(f"{text}[{n}]", [x], depth)
+                for n, x in enumerate([table.keys, table.values])
             )
-            if not all(frame.lifting.passes_as_tuple(x.site) for x in holders):
-                raise Declined("a result is a view of an array that was copied")
+            maker = f"$collections.defaultdict({table.default}, " if table.default else "dict("
+            return frame.written(f"{maker}zip({{}}, {{}}))", *lists)
+        listed = self._own_arrays(f"[{text}]", value)
+        return text if listed == f"[{text}]" else f"{listed}[0]"
+
+    def copies(self, site: ListSite) -> str:
+        """Return the result that has the copies of a list's arrays, in their first order."""
+        frame, place = self._frame, site.origin
+        assert place
+        name = frame.new_name(("copies", place), f"all_{frame.argument(place)}")
+        return next((x for x, y in self.variables.items() if y == name), "") or self.add(name)
+
+    def _own_arrays(self, text: str, value: Kinds) -> str:
+        """Put the caller's arrays in the place of any copies of them that are in a list."""
+        lifting = self._frame.lifting
+        for origin in sorted({x.origin for x in kinds.every(value, Array) if x.origin}, key=str):
+            for each in kinds.select(lifting.inputs.get(origin, ()), List):
+                if not lifting.passes_as_tuple(each.site):
+                    parts = text, origin.text, self.copies(each.site)
+                    text = self._frame.written("$own_arrays({}, {}, {})", *parts)
         return text
 
-    def items(self, text: str, sites: Iterable[ListSite], depth: int = 0) -> str:
+    def items(self, text: str, sites: list[ListSite], depth: int = 0) -> str:
         """Return a list whose items have their types."""
         found = kinds.join(*(each.items for each in sites))
         form = kinds.join(*(each.form for each in sites))
         is_foreign = (
             kinds.are(form, Number) and len({x.dtype for x in kinds.select(form, Number)}) > 1
         )
-        if kinds.are(found, Number):
+        if kinds.are(found, Number) and not found & kinds.NONE:
+            self._refuse_first_values(sites, found)
             return self._numbers("$all_as_type", text, found, is_foreign)
+        if kinds.are(found, Array):
+            return self._own_arrays(text, found)
         item = self._frame.lifting.source.fresh(("item", "part", "piece", "bit")[min(depth, 3)])
         inner = self.converted(item, found, kinds.are(form, Tuple) and form != found, depth + 1)
         return text if inner == item else f"[{inner} for {item} in {text}]"
+
+    def _refuse_first_values(self, sites: list[ListSite], found: Kinds) -> None:
+        """A list of floats is likely to keep the integer that a variable or the list began with."""
+        lifting, numbers = self._frame.lifting, kinds.select(found, Number)
+        computed = {type_name(self._frame, x) for x in numbers if kinds.is_computed(x)}
+        odd = {x for x in numbers if computed and type_name(self._frame, x) not in computed}
+        if any(odd & (x.items - x.appended) for x in sites if x.appended and not x.is_rearranged):
+            raise Ambiguous("a list begins with a number of another type")
+        is_variable = any(x.origin and not x.origin.startswith("*") for x in odd)
+        is_last_way = lifting.way.is_steady and lifting.is_under_way
+        if (
+            is_variable
+            and not is_last_way
+            and sharing.can_share(lifting.program, lifting.statements)
+        ):
+            raise Ambiguous("a variable that is appended begins with another type")
 
     def _lists(self, text: str, sites: list[ListSite], depth: int) -> str:
         if any(each.is_deque for each in sites):
@@ -117,6 +152,8 @@ class Results:
 
     def _numbers(self, helper: str, text: str, value: Kinds, is_foreign: bool) -> str:
         frame, numbers = self._frame, sorted(kinds.select(value, Number), key=repr)
+        if any(each.origin == kinds.NO_DIMENSIONS for each in numbers):
+            raise Declined("a result is an array without dimensions")
         computed = {type_name(frame, each) for each in numbers if kinds.is_computed(each)}
         if len(computed) > 1:
             raise Ambiguous(f"a result may be of the types {' and '.join(sorted(computed))}")

@@ -26,13 +26,17 @@ def read_items(frame: Frame, lists: Kinds) -> Kinds:
     return found
 
 
-def store_items(frame: Frame, lists: Kinds, items: Kinds) -> None:
+def store_items(frame: Frame, lists: Kinds, items: Kinds, appends: bool = False) -> None:
     frame.lifting.effects += 1
     for each in kinds.every(lists, List):
-        if each.site.is_tuple:
-            raise Declined("a tuple cannot be changed")
+        if each.site.is_tuple or each.site.items & kinds.NONE:
+            raise Declined("a tuple, or a list that holds None, is changed")
         frame.lifting.mark(each.site, "is_changed")
         frame.lifting.add_items(each.site, items)
+        if appends:
+            each.site.appended = frame.lifting.grown((each.site, "appended"), items)
+        else:
+            frame.lifting.mark(each.site, "is_rearranged")
 
 
 def iterated(frame: Frame, value: Kinds) -> Kinds:
@@ -67,7 +71,8 @@ def new_list(frame: Frame, node: ast.expr, items: Sequence[Operand]) -> Kinds:
     site = frame.lifting.site((frame, node))
     frame.lifting.displays[frame, node] = [each.kinds for each in items]
     for each in items:
-        frame.lifting.add_items(site, each.kinds)
+        is_optional = isinstance(node, ast.ListComp) and kinds.are(each.kinds, Number)
+        frame.lifting.add_items(site, each.kinds, may_be_none=is_optional)
     for each in items:
         _widen(frame, each, site.form)
     if not items and site.form and not kinds.select(site.form, Array):
@@ -167,10 +172,10 @@ def list_method(frame: Frame, node: ast.Call, lists: Kinds, name: str) -> Kinds:
         case _ if node.keywords:
             pass
         case "append", [item]:
-            store_items(frame, lists, item)
+            store_items(frame, lists, item, appends=True)
             return kinds.NONE
         case "extend", [more]:
-            store_items(frame, lists, iterated(frame, more))
+            store_items(frame, lists, iterated(frame, more), appends=True)
             return kinds.NONE
         case "popleft", []:
             store_items(frame, lists, frozenset())

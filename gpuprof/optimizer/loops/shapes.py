@@ -22,6 +22,9 @@ _TAKEN = {
 _LANES = {"cumsum": "$np.cumsum({})", "cumprod": "$np.cumprod({})", "sort": "$np.sort({})"}
 _LANES["argsort"] = "$order_without_ties({})"
 _FLIPS = {"flipud": 0, "fliplr": 1}
+# These are the translated functions that return a view of an argument, or change one.
+_KEEPERS = {"reshape", "ravel", "transpose", "flip", *_FLIPS, "expand_dims", "squeeze", "asarray"}
+_KEEPERS |= {"atleast_1d", "atleast_2d", "real", "imag", "fill_diagonal", "shuffle", "ndenumerate"}
 _JOINS = "concatenate", "hstack", "vstack", "stack", "column_stack"
 
 
@@ -110,32 +113,27 @@ def translated(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]
 
 
 def _reshape(call: Call) -> Kinds:
+    """Numba reshapes only arrays in C order. Of another, NumPy may give a view or a copy."""
     lengths = call.integers("shape") if call.name == "reshape" else ["-1"]
-    if call.rank == 1 and sorted(lengths) in (["-1"], ["-1", "1"]):
-        axes = {lengths.index("1"): "None"} if "1" in lengths else {}
-        return call.view(call.sliced(axes, len(lengths)), len(lengths))
-    # Numba reshapes only arrays in C order. Of another, NumPy may give a view or a copy.
-    whole = "$np.ascontiguousarray({})" if _is_used_up(call.frame, call.node) else "$in_order({})"
-    text = f"{call.frame.written(whole, call.first)}.reshape({', '.join(lengths)})"
-    return call.view(text, len(lengths))
+    is_row = len(lengths) - lengths.count("1") == 1
+    if call.rank == 1 and call.name == "reshape" and sorted(lengths) == ["-1", "1"]:
+        return call.view(call.sliced({lengths.index("1"): "None"}, 2), 2)
+    if call.name == "ravel" or _is_used_up(call.frame, call.node):
+        whole = call.frame.written("$np.ascontiguousarray({})", call.first)
+    else:
+        whole = call.frame.written("$for_one_row({})" if is_row else "$in_order({})", call.first)
+    return call.view(f"{whole}.reshape({', '.join(lengths)})", len(lengths))
 
 
 def _is_used_up(frame: Frame, node: ast.expr) -> bool:
     """Whether it cannot matter if an array is a view or a copy."""
-    parent = frame.source.parent(node)
-    parent = frame.source.parent(parent) if isinstance(parent, ast.keyword) else parent
-    if isinstance(parent, ast.Call) and not any(each.arg == "out" for each in parent.keywords):
+    parent, seen = frame.source.parent(node), frame.lifting.evidence.values
+    if isinstance(parent, ast.Call):
         name = frame.lifting.evidence.name(parent.func)
-        made = frame.lifting.evidence.values(parent)
-        is_copier = name.rpartition(".")[2] in ("dot", "outer", "bincount", "exp", "abs", "sqrt")
-        is_number = bool(made) and all(each.is_number for each in made)
-        return name.startswith("numpy.") and (is_copier or is_number)
+        return name.startswith("numpy.") and name.rpartition(".")[2] not in _KEEPERS
     if isinstance(parent, ast.Assign):
-        owners = (
-            getattr(x, "value", x) if isinstance(x, ast.Subscript) else 0 for x in parent.targets
-        )
-        seen = [frame.lifting.evidence.values(x) if isinstance(x, ast.expr) else [] for x in owners]
-        return all(each and all(x.is_array for x in each) for each in seen)
+        owners = [seen(x.value) if isinstance(x, ast.Subscript) else [] for x in parent.targets]
+        return all(each and all(x.is_array for x in each) for each in owners)
     return isinstance(parent, ast.BinOp | ast.Compare)
 
 

@@ -9,7 +9,8 @@ from .compiled_support import COMPILED
 from .random_support import DRAWS
 
 _MODULES = {"np": "numpy"} | {
-    x: x for x in ("numba", "math", "cmath", "random", "contextlib", "heapq")
+    x: x
+    for x in ("numba", "math", "cmath", "random", "contextlib", "heapq", "collections", "bisect")
 }
 
 _AROUND = '''
@@ -58,6 +59,19 @@ def joined_arrays(arrays):
     """Copy some vectors into an array of all their numbers, and one of their ends."""
     $require(len({each.dtype for each in arrays}) == 1)
     return $np.concatenate(arrays), $np.cumsum([0, *map(len, arrays)])
+
+def own_arrays(arrays, originals, copies):
+    """Put the caller's own arrays in the place of the copies that compiled code had of them."""
+    for i, a in enumerate(arrays):
+        k = $bisect.bisect(copies, a.ctypes.data, key=lambda each: each.ctypes.data) - 1
+        if $np.may_share_memory(a, copies[k]):
+            $require((a.shape, a.strides) == (copies[k].shape, copies[k].strides))
+            arrays[i] = originals[k]
+    return arrays
+
+def captured(function, name):
+    """Return a variable of the function that another one was defined in."""
+    return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
 
 def code_points(text):
     """Return a string's characters as numbers, which compiled code reads much faster."""

@@ -16,7 +16,7 @@ from . import (
     sharing,
     variables,
 )
-from .frames import Frame, Variables, merged
+from .frames import CALL, Frame, Variables, merged
 from .kinds import Declined, Kinds, NotKnownYet, Place
 
 MORE_RESULTS = "__more_results__"  # It stands for those that are known only at the end.
@@ -45,6 +45,7 @@ class Translator(Frame):
         code = self.source.code(statements, self.outermost_edits(statements))
         if not self.source.has_own_lines(statements):  # The body stands on the line of its `def`.
             code = "\n".join(map(self.text, statements))
+        code = code.replace(f"{CALL} = ", "")
         code = re.sub(rf"(?m)^\s*{_DROPPED}.*\n?|; *{_DROPPED}", "", code).rstrip()
         return "\n".join([*(f"{each} = False" for each in self.flags.values()), code, *ending])
 
@@ -63,8 +64,7 @@ class Translator(Frame):
     def bind(self, target: ast.expr, value: Kinds) -> None:
         assigning.assign(self, target, value)
 
-    def _known(self, find: Callable[[], Kinds | None]) -> Kinds:
-        """Carry on past a value that has no kind, since later code may give it one."""
+    def known(self, find: Callable[[], Kinds | None]) -> Kinds:
         try:
             return find() or frozenset()
         except NotKnownYet as error:
@@ -115,18 +115,18 @@ class Translator(Frame):
                 if node not in self.edits:
                     self.edit(node, "{} = {}", node.target, given)
             case ast.AugAssign():
-                self._known(lambda: assigning.augment(self, node))
+                self.known(lambda: assigning.augment(self, node))
             case ast.Expr(value=ast.Constant()) | ast.Pass():
                 pass
             case ast.Expr() if printing.is_print(self, node):
-                self._known(lambda: self._print(node))
+                self.known(lambda: self._print(node))
             case ast.Expr(value=ast.Yield(value=ast.expr() as given)) if self.host:
-                self.yielded = self._known(lambda: expressions.plain(self, given))
+                self.yielded = self.known(lambda: expressions.plain(self, given))
                 self.edit(node, "{0}[{1}]{0}", generators.YIELDED, given)
             case ast.Expr():
-                self._known(lambda: self.evaluate(node.value))
+                self.known(lambda: self.evaluate(node.value))
             case ast.If():
-                self._known(lambda: self.truth(node.test))
+                self.known(lambda: self.truth(node.test))
                 start = self.live
                 self.variables = merged(*(self._branch(x, start) for x in (node.body, node.orelse)))
             case ast.For() | ast.While():
@@ -145,7 +145,7 @@ class Translator(Frame):
             case ast.Return():
                 self._return(node)
             case ast.Assert():
-                self._known(lambda: self.truth(node.test))
+                self.known(lambda: self.truth(node.test))
                 self.edit(node, "assert {}", node.test)
             case ast.Raise():
                 self.edits[node], self.variables = _GIVE_UP, None
@@ -171,10 +171,10 @@ class Translator(Frame):
         )
 
     def _assign(self, node: ast.stmt, targets: Sequence[ast.expr], given: ast.expr) -> None:
-        value = self._known(lambda: self.evaluate(given))
+        value = self.known(lambda: self.evaluate(given))
         editable = given if len(targets) == 1 else None
         for target in targets:
-            self._known(lambda: assigning.assign(self, target, value, editable))  # noqa: B023
+            self.known(lambda: assigning.assign(self, target, value, editable))  # noqa: B023
         if kinds.is_static(value):
             self._leave_out(node)
         elif editable and (call := assigning.fused(self, targets[0], None, given)):
@@ -201,14 +201,14 @@ class Translator(Frame):
             return sequences.iterated(self, self.evaluate(loop.iter))
 
         if isinstance(node, ast.For):
-            items = self._known(lambda: find_items(node))
+            items = self.known(lambda: find_items(node))
         carried = self.carried.setdefault(node, {})
         self.variables = merged(self.live, self.live | carried)
         if isinstance(node, ast.While):
-            self._known(lambda: self.truth(node.test))
+            self.known(lambda: self.truth(node.test))
         head, self.just_assigned = dict(self.live), []
         if isinstance(node, ast.For):
-            self._known(lambda: self.bind(node.target, items))
+            self.known(lambda: self.bind(node.target, items))
         flags = self._flags_to_set()
         self._jumps.append(([], []))
         end = self._branch(node.body, self.live)
@@ -237,7 +237,7 @@ class Translator(Frame):
 
     def _return(self, node: ast.Return) -> None:
         given = node.value
-        value = self._known(lambda: self.evaluate(given)) if given else kinds.NONE
+        value = self.known(lambda: self.evaluate(given)) if given else kinds.NONE
         self.returned = kinds.join(self.returned, value)
         if self is self.top:
             text = (
@@ -256,7 +256,7 @@ class Translator(Frame):
             is_dead = place.text.isidentifier() and place.text not in lifting.read_later
             if not is_dead and place not in lifting.boxes:
                 lifting.outputs.setdefault(place, frozenset())
-                self._known(lambda: self._add_output(place, texts))  # noqa: B023
+                self.known(lambda: self._add_output(place, texts))  # noqa: B023
         return ", ".join([*texts, MORE_RESULTS])
 
     def _add_output(self, place: Place, texts: list[str]) -> None:

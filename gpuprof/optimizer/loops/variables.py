@@ -53,7 +53,7 @@ def library(frame: Frame, node: ast.expr, name: str) -> Kinds:
     if name == "numpy.newaxis":
         frame.edit(node, "None")
         return kinds.NONE
-    if name == "numpy.r_":
+    if name in ("numpy.r_", "scipy.stats.norm"):
         return kinds.one(Library(name))
     return kinds.one(Library((frame.lifting.evidence.name(node) or name).removeprefix("_")))
 
@@ -66,22 +66,51 @@ def read_part(frame: Frame, node: ast.Attribute | ast.Subscript, holder: Holder)
     return read_place(frame, node, place, lambda: seen_in_part(frame, node))
 
 
-def column(frame: Frame, node: ast.Attribute, record: kinds.Record) -> tuple[kinds.ListSite, str]:
+def read_column(frame: Frame, node: ast.Attribute | ast.Subscript, record: kinds.Record) -> Kinds:
+    site, name = column(frame, node, record)
+    frame.edit(node, "{}[{}]", name, node.value)
+    return site.items
+
+
+def read_optional_entry(frame: Frame, node: ast.Call, record: kinds.Record) -> Kinds:
+    """Translate `each.get("key", 1.0)`, where `each` is one of the dicts in a list."""
+    method, are_constants = node.func, all(isinstance(each, ast.Constant) for each in node.args)
+    is_get = isinstance(method, ast.Attribute) and method.attr == "get" and not node.keywords
+    if not isinstance(method, ast.Attribute) or not (is_get and are_constants and node.args):
+        raise Declined("a dict in a list is used as more than a holder of values")
+    entry = ast.Subscript(method.value, node.args[0], ast.Load())
+    spelling = f".get({', '.join(map(ast.unparse, node.args))})"
+    site, name = _column(frame, entry, record, frame.lifting.evidence.values(node), spelling)
+    frame.edit(node, "{}[{}]", name, method.value)
+    return site.items
+
+
+def column(
+    frame: Frame, node: ast.Attribute | ast.Subscript, record: kinds.Record
+) -> tuple[kinds.ListSite, str]:
     """Return the list that holds one attribute of all the objects, and its name in the frame."""
-    lifting, objects = frame.lifting, record.origin
-    if lifting.program.decorated(node.attr) or node.attr.startswith("__"):
+    if isinstance(node, ast.Attribute) and frame.lifting.program.decorated(node.attr):
         raise Declined(f"{node.attr} may be a property")
-    each = lifting.source.fresh("each")
-    words = *objects.words, node.attr
-    place = Place(
-        f"[{each}.{node.attr} for {each} in {objects.text}]", (*words[:-2], "_".join(words[-2:]))
-    )
-    lifting.columns[place] = objects, node.attr
+    return _column(frame, node, record, seen_in_part(frame, node), "")
+
+
+def _column(
+    frame: Frame,
+    node: ast.Attribute | ast.Subscript,
+    record: kinds.Record,
+    seen: Sequence[Value],
+    spelling: str,
+) -> tuple[kinds.ListSite, str]:
+    lifting, objects = frame.lifting, record.origin
+    part = part_of(node, Holder(Place("", objects.words), record.type == "dict"))
+    each, words = lifting.source.fresh("each"), (*part.words[:-2], "_".join(part.words[-2:]))
+    place = Place(f"[{each}{spelling or part.text} for {each} in {objects.text}]", words)
+    lifting.columns[place] = objects, part.text
     lifting.mark(lifting.site(place), "is_read")
-    site = observed_list(lifting, place, seen_in_part(frame, node))
+    site = observed_list(lifting, place, seen)
     lifting.add_input(place, kinds.one(kinds.List(site)))
     if lifting.knows((site, "is opaque")):
-        raise Declined(f"{node.attr} holds values that cannot be compiled")
+        raise Declined(f"{part.words[-1]} holds values that cannot be compiled")
     return site, frame.argument(place)
 
 
@@ -143,6 +172,8 @@ def assign_part(
 
 def assign_place(frame: Frame, node: ast.expr, place: Place, value: Kinds, seen: Seen) -> None:
     lifting = frame.lifting
+    if place.text.endswith(")"):
+        raise Declined(f"{place.words[-1]} belongs to a function that the loop cannot see")
     lifting.learn(("assigned", place))
     lifting.assigned[place] = seen
     if kinds.is_static(lifting.grown(("input", place))):

@@ -159,7 +159,7 @@ def _first_compiled(program: Program, start: list[ast.stmt]) -> Compiled | None:
 def _extents(evidence: Evidence, start: list[ast.stmt]) -> Iterator[list[ast.stmt]]:
     """Yield the runs of statements around a loop that may be lifted, the best first.
 
-    A list that is made just before the loop is best made in compiled code, and so never copied.
+    A list or a dict that is made just before the loop is best made in compiled code.
     """
     source = evidence.source(start[0])
     if isinstance(source.scope(start[0]), ast.ClassDef):
@@ -183,7 +183,8 @@ def _extents(evidence: Evidence, start: list[ast.stmt]) -> Iterator[list[ast.stm
 def _makes_list(evidence: Evidence, statement: ast.stmt, loop: list[ast.stmt]) -> bool:
     if not isinstance(statement, ast.Assign) or not names.written([statement]) & names.read(loop):
         return False
-    return any(each.type == "list" and each.size for each in evidence.values(statement.value))
+    values = [x for each in evidence.values(statement.value) for x in (each, *each.items)]
+    return any((x.type == "list" and x.size) or x.type.endswith("dict") for x in values)
 
 
 def _is_interpreted(evidence: Evidence, statements: Sequence[ast.stmt]) -> bool:
