@@ -163,6 +163,16 @@ def test_the_series_serve_for_a_power_only_if_the_exponent_is_no_whole_number(tm
     assert compiled_kernels(new)
 
 
+def test_numpy_allocates_the_arrays_that_are_large_enough_for_huge_pages(tmp_path):
+    main = "import numpy as np\ndef f(x):\n    return (x[:, None] * x + 1).T\n"
+    versions = Versions(tmp_path, main + "if __name__ == '__main__':\n    f(np.ones(800))\n")
+    new, x = versions.patched(versions.proposals), np.arange(9.0)
+    assert_same(versions.old.f(x), found := new.f(x))
+    assert compiled_kernels(new)
+    assert found.base.flags.owndata
+    assert found.flags.f_contiguous
+
+
 def test_a_quotient_that_is_rounded_down_is_no_product_with_a_reciprocal(tmp_path):
     main = "import numpy as np\na = np.arange(99.0)\nb = np.floor(a / 49) * 2\nprint(b)\n"
     [proposal] = WatchedProgram(tmp_path, main).proposals(array_kernels)
@@ -328,6 +338,14 @@ STEPPING = """
             rows[t + 1, 1:] = rows[t, 1:] * u[1:] + rows[t, :-1] / 2
         return rows
 
+    def pairs(u, v, steps):
+        energy = 0
+        for i in range(steps):
+            gaps = u[i + 1 :] - u[i]
+            v[i + 1 :] += gaps * v[i] / 50
+            energy += np.sum(gaps * gaps)
+        return energy
+
     def no_shrinking(u, v, steps):
         for _ in range(steps):
             u = u[1:] * 0.5 + u[:-1] * 0.25
@@ -372,7 +390,7 @@ STEPPING = """
 def test_a_loop_over_time_is_taken_whole_only_if_its_guard_holds_in_every_pass(tmp_path):
     versions = Versions(tmp_path, STEPPING)
     loops = [each for each in versions.proposals if isinstance(each.statements[0], ast.For)]
-    assert set(map(function_of, loops)) == {"in_place", "rebound", "swapped", "history"}
+    assert set(map(function_of, loops)) == {"in_place", "rebound", "swapped", "history", "pairs"}
     new = versions.patched(loops)
     for name in set(map(function_of, loops)):
         pair = getattr(versions.old, name), getattr(new, name)
@@ -380,7 +398,7 @@ def test_a_loop_over_time_is_taken_whole_only_if_its_guard_holds_in_every_pass(t
             u, v = np.linspace(0, 1, 17), np.cos(np.arange(17))
             arguments = [u, u if is_aliased else v, steps]
             assert_same(*(outcome(each, copy.deepcopy(arguments)) for each in pair))
-    assert len(compiled_kernels(new)) == 4
+    assert len(compiled_kernels(new)) == 5
 
 
 HOSTILE = """

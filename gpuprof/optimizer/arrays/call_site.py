@@ -30,7 +30,7 @@ def rewrite(run: Run, name: str) -> Rewrite:
     if returned:
         wanted_things = {each: wanted_things[each] for each in returned}
     carried = program.repeat.carried if program.repeat else {}
-    handed = {each.text: each for each in carried if each.text in wanted_things}
+    handed = {each.variable: each for each in carried if each.variable in wanted_things}
     spelt, buffers = _outputs(run, {x: y for x, y in wanted_things.items() if x not in handed})
     if not set(buffers.values()).isdisjoint(carried.values()):
         raise Unsupported

@@ -47,7 +47,8 @@ def guard(
     tests += [*program.conditions, *_shape_tests(program), *_size_tests(program)]
     changed = program.changed_inputs
     if program.repeat:  # Each of these arrays may come to stand where a changed one does.
-        changed = list(dict.fromkeys([*changed, *program.repeat.carried]))
+        changed = list(dict.fromkeys([*changed, *(x for x in program.repeat.carried if x.shape)]))
+    used = [each for each in used if each.shape]
     used = [*used, *sorted(program.read_early.difference(used), key=lambda each: each.text)]
     for number, buffer in enumerate(changed):
         name, helpers = source.helper("is_separate", _IS_SEPARATE.format(np=program.numpy))

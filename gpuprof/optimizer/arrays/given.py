@@ -128,7 +128,7 @@ def as_array(program: Program, thing: Thing) -> Array:
         return replace(elementwise.number(value, text), dtype=dtype)
     if thing.index:
         return Array((), "int", thing.index, thing.name)
-    if _is_float_arithmetic(thing):
+    if (program.repeat or not thing.is_named) and _is_float_arithmetic(thing):
         return _float_arithmetic(program, thing)
     program.numbers[thing.text] = thing.dtypes
     return Array((), dtype, Parameter(thing.name, thing.text), thing.name, tuple(others))
@@ -155,7 +155,7 @@ def as_index(program: Program, thing: Thing) -> Index:
         case ast.FloorDiv() if factor > 0 and parts[1].constant:
             return as_index(program, parts[0]) // factor
     program.numbers[thing.text] = thing.dtypes
-    return program.sizes.size(thing.text, thing.name)
+    return program.sizes.size(thing.text, int(thing.largest.high or 0), thing.name)
 
 
 def as_position(program: Program, thing: Thing) -> views.Position:
@@ -268,7 +268,7 @@ def as_indices(program: Program, things: Thing) -> Shape:
 def _is_float_arithmetic(given: Given) -> bool:
     """Whether it is arithmetic that raises nothing, and that Numba does just as Python does."""
     parts, operator = given.operands, type(getattr(given.node, "op", None))
-    if given.is_named or not parts or (operator not in _SIGNS and operator is not ast.USub):
+    if not parts or (operator not in _SIGNS and operator is not ast.USub):
         return False
     if operator is ast.Div and not (parts[1].constant and parts[1].constant[0]):
         return False

@@ -159,18 +159,22 @@ class Sizes:
         solved: the sizes that follow from others, in terms of those that do not.
         zeros: further expressions that must be zero.
         naturals: expressions that must not be negative.
+        seen: the largest value that each size had.
     """
 
     known: dict[str, Size] = field(default_factory=dict)
     solved: dict[Symbol, Index] = field(default_factory=dict)
     zeros: list[Index] = field(default_factory=list)
     naturals: list[Index] = field(default_factory=list)
+    seen: dict[Symbol, Index] = field(default_factory=dict)
 
     def copy(self) -> "Sizes":
-        return Sizes(dict(self.known), dict(self.solved), list(self.zeros), list(self.naturals))
+        return Sizes(*(each.copy() for each in vars(self).values()))
 
-    def size(self, text: str, name: str = "") -> Index:
-        return index_of(self.known.setdefault(text, Size(len(self.known), text, name)))
+    def size(self, text: str, seen: int, name: str = "") -> Index:
+        size = self.known.setdefault(text, Size(len(self.known), text, name))
+        self.seen[size] = Index(seen)
+        return index_of(size)
 
     def resolved(self, index: Index) -> Index:
         return index.replacing(self.solved)

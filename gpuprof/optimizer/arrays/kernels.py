@@ -1,5 +1,6 @@
 """Writes a plan's stages as functions: one Numba kernel, or several with NumPy's calls between."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,9 @@ from .steps import Buffer, Parameter, Step, leaves
 
 _DECORATOR = '@{numba}.njit(cache=True, error_model="numpy")'
 _MOST_LINES = 330
+_HUGE = 2**19  # elements, which make 4 MiB in float64
+_BETWEEN = "# NumPy keeps the calls between the compiled parts, which are faster there or exact."
+_HUGE_PAGES = "# NumPy puts large arrays in huge pages, which are filled much faster than Numba's."
 
 Argument = Buffer | Parameter | Size
 
@@ -49,7 +53,7 @@ def written(
         raise Unsupported
     if program.repeat and len(stages) > 1:
         raise Unsupported
-    if len(stages) == 1:
+    if len(stages) == 1 and (program.repeat or not writer.huge(stages[0], [])):
         arguments, rows = writer.kernel(name, stages[0], [], outputs)
         definitions = ["\n".join([decorator, *rows])]
     else:
@@ -89,18 +93,33 @@ class _FunctionWriter:
             if not extent.terms and (axis or array.is_fortran)
         ]
         rows = layout.lines("assert ", " and ".join(lengths), 1) if lengths else []
-        for buffer in made:
-            is_turned = buffer.is_fortran and len(buffer.shape) > 1
-            extents = ", ".join(map(self._spelling.text, buffer.shape[:: -1 if is_turned else 1]))
-            dtype = "bool_" if buffer.dtype == "bool" else buffer.dtype
-            numpy = self._spelling.words["np"]
-            kind = "" if dtype == "float64" else f", {numpy}.{dtype}"
-            new = f"{numpy}.empty(({extents}){kind})" + (".T" if is_turned else "")
-            rows += layout.lines(f"{self._spelling.of(buffer)} = ", new, 1)
+        rows += [row for buffer in made for row in self._allocation(buffer)]
         rows += self._loops.block(stage)
         if repeat:
             arguments, rows = self._repeated(repeat, bounds, arguments, rows)
         return arguments, self._function(name, arguments, head + rows, results)
+
+    def huge(self, stage: Stage, earlier: Sequence[Buffer]) -> list[Buffer]:
+        """Return the new arrays that are large enough for NumPy to put them in huge pages."""
+        seen, buffers = (
+            self._program.sizes.seen,
+            (x for step in _steps(stage) for x in step.buffers),
+        )
+        return [
+            each
+            for each in dict.fromkeys(buffers)
+            if not each.text and each not in earlier and not isinstance(stage, Step)
+            if math.prod(extent.replacing(seen).constant for extent in each.shape) >= _HUGE
+        ]
+
+    def _allocation(self, buffer: Buffer) -> list[str]:
+        is_turned = buffer.is_fortran and len(buffer.shape) > 1
+        extents = ", ".join(map(self._spelling.text, buffer.shape[:: -1 if is_turned else 1]))
+        dtype = "bool_" if buffer.dtype == "bool" else buffer.dtype
+        numpy = self._spelling.words["np"]
+        kind = "" if dtype == "float64" else f", {numpy}.{dtype}"
+        new = f"{numpy}.empty(({extents}){kind})" + (".T" if is_turned else "")
+        return layout.lines(f"{self._spelling.of(buffer)} = ", new, 1)
 
     def _repeated(
         self, repeat: Repeat, bounds: list[Index], arguments: list[Argument], rows: list[str]
@@ -125,9 +144,7 @@ class _FunctionWriter:
         decorator: str,
     ) -> tuple[list[Argument], list[str]]:
         definitions: list[str] = []
-        rows = [
-            "# NumPy keeps the calls between the compiled parts, which are faster there or exact."
-        ]
+        rows = [_BETWEEN if len(stages) > 1 else _HUGE_PAGES]
         made: list[Buffer] = []
         needed: list[Argument] = []
         for number, stage in enumerate(stages):
@@ -136,6 +153,10 @@ class _FunctionWriter:
                 rows += self._loops.block([*_steps(stage)])
                 needed += _mentioned(_steps(stage))
             else:
+                for each in self.huge(stage, made):
+                    rows += self._allocation(each)
+                    needed += _sizes(each.shape)
+                    made.append(each)
                 later = _mentioned([x for each in stages[number + 1 :] for x in _steps(each)])
                 results = [x for x in new if x not in made and (x in later or x in outputs)]
                 arguments, own = self.kernel(part := parts[len(definitions)], stage, made, results)

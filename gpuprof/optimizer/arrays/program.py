@@ -97,7 +97,11 @@ def whole(buffer: Buffer) -> Array:
 
 
 class Repeat(NamedTuple):
-    """A loop around all of a program's steps. `carried` has each input's value in the next pass."""
+    """A loop around all of a program's steps.
+
+    Attributes:
+        carried: what each input is in the next pass. One with no axes is a running total.
+    """
 
     variable: str
     start: Index
@@ -161,7 +165,7 @@ class Program:
                 raise Unsupported
             shape = []
             for axis in range(seen.ndim):
-                extent = self.sizes.size(f"{text}.shape[{axis}]")
+                extent = self.sizes.size(f"{text}.shape[{axis}]", seen.shape[axis])
                 extents = {each[axis] for each in seen.shapes}
                 short = SHORT_AXIS_OF_GRID if seen.ndim > 2 else SHORT_AXIS
                 if len(extents) == 1 and 1 <= seen.shape[axis] <= short:

@@ -11,6 +11,7 @@ from .given import Given, Thing, as_array, as_index, is_array, literal, of_index
 from .indices import Unsupported, index_of
 from .program import Array, Program, Repeat
 from .runs import Run
+from .steps import Buffer, Leaf, Load, Parameter, with_leaves
 
 
 def read(run: Run, loop: ast.For) -> None:
@@ -39,7 +40,7 @@ def read(run: Run, loop: ast.For) -> None:
     )
     if any(_mentions(ast.unparse(each), varying) for each in owners):
         raise Unsupported
-    carried = [each.text for each in program.repeat.carried]
+    carried = [each.variable for each in program.repeat.carried]
     texts = [*program.inputs, *program.numbers, *program.conditions, *program.premises]
     if any(_mentions(each, varying) for each in texts if each not in carried):
         raise Unsupported
@@ -76,10 +77,31 @@ def _carry(program: Program, assigned: dict[str, Thing]) -> None:
         for mine, theirs in zip(old.shape, new.shape, strict=True):
             program.sizes.require_equal(mine, theirs)
         carried[old.buffer] = new.buffer
+    for text in [each for each in program.numbers if isinstance(assigned.get(each), Array)]:
+        _carry_total(program, text, as_array(program, assigned[text]))
     # No two names may come to mean the same array.
     handed = list(carried.values())
     if len(set(handed)) < len(handed) or any(x.text and x not in carried for x in handed):
         raise Unsupported
+
+
+def _carry_total(program: Program, text: str, new: Array) -> None:
+    """Let a number such as `energy` in `energy += x.sum()` be a float that the kernel keeps."""
+    assert program.repeat
+    dtypes = set(program.numbers[text])
+    is_float = "float64" in dtypes and dtypes <= {"int", "float", "float64"}
+    if not is_float or new.rank or new.dtype != "float64" or not new.buffer:
+        raise Unsupported
+    if text in program.sizes.known:
+        raise Unsupported
+    total = Buffer(new.name, "float64", (), f"float({text})")
+
+    def change(leaf: Leaf) -> Leaf:
+        is_total = isinstance(leaf, Parameter) and leaf.text in (text, total.text)
+        return Load(total, ()) if is_total else leaf
+
+    program.steps = [each.changed(lambda x: with_leaves(x, change)) for each in program.steps]
+    program.repeat.carried[total] = new.buffer
 
 
 def _without_counter(program: Program) -> None:

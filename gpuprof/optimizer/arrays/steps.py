@@ -20,6 +20,11 @@ class Buffer:
     text: str = ""
     is_fortran: bool = False
 
+    @property
+    def variable(self) -> str:
+        """The caller's own name for an input. A running total is passed as `float(name)`."""
+        return self.text if self.shape else self.text.removeprefix("float(").removesuffix(")")
+
 
 @dataclass(frozen=True)
 class Load:
