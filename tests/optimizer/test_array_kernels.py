@@ -117,7 +117,6 @@ SUMS = """
 @pytest.mark.slow
 def test_the_exact_variant_adds_rows_of_any_length_in_numpys_order(tmp_path):
     versions, rng = Versions(tmp_path, SUMS), np.random.default_rng(0)
-    assert "* (1 / 3)" in kernel_text(versions.proposals[0])
     assert "pairwise_sum(" in kernel_text(versions.proposals[-1])
     exact = versions.patched(versions.proposals[-1:])
     for length in 1, 7, 8, 23, 128, 129, 257, 1000, 70_001:
@@ -171,12 +170,6 @@ def test_numpy_allocates_the_arrays_that_are_large_enough_for_huge_pages(tmp_pat
     assert compiled_kernels(new)
     assert found.base.flags.owndata
     assert found.flags.f_contiguous
-
-
-def test_a_quotient_that_is_rounded_down_is_no_product_with_a_reciprocal(tmp_path):
-    main = "import numpy as np\na = np.arange(99.0)\nb = np.floor(a / 49) * 2\nprint(b)\n"
-    [proposal] = WatchedProgram(tmp_path, main).proposals(array_kernels)
-    assert "a[i] / 49" in kernel_text(proposal)
 
 
 WAVES = """
@@ -260,6 +253,8 @@ OTHER_INPUTS = {
         "trellis",
         _replaced(2, lambda given, _: given[0][:, 0]),
     ),
+    "a negative period": ("gates", _replaced(2, lambda *_: -1.5)),
+    "a period of zero": ("gates", _replaced(2, lambda *_: 0.0)),
     "other shifts": ("lattice", _replaced(2, lambda given, _: given[2][::-1])),
     "another permutation": ("lattice", _replaced(3, lambda *_: [4, 3, 2, 1, 0])),
     "floats for indices": ("lattice", _replaced(3, lambda given, _: [x * 1.0 for x in given[3]])),
@@ -466,6 +461,12 @@ HOSTILE = """
         square = a[:, None] * b + a
         square[7] = square[:, 2]
         return square * 2 + 1
+
+    def lambda_is_replaced(a, b, thing):
+        step = lambda x: x * 2 + 1
+        if not thing.scale:
+            step = lambda x: x * 3 - 1
+        return step(a) * b + a
 
     def shadowed_global(a, b, thing):
         offset = len(str(thing.scale))

@@ -181,6 +181,14 @@ def rays(b, c, normals):
     np.multiply(b, np.round(b, 2), b)
 
 
+opening = lambda v, rate=0.1: rate * (v + GRAVITY) / (1 + v * v)  # noqa: E731
+
+
+def gates(v, m, period):
+    m += 0.01 * (opening(v) * (1 - m) - opening(m, rate=2) * m)
+    return (9 * v - 4) % period
+
+
 def grids(count, rows=12, columns=11, dtype=float):
     rng = np.random.default_rng(0)
     scale = 255 if np.dtype(dtype).kind in "iu" else 1
@@ -207,6 +215,7 @@ CALLS = {
     "affinities": lambda: [*grids(1, 12, 2), *grids(1, 12, 12)],
     "project": lambda: [*grids(2), np.arange(11.0) ** 1.1, np.cos(np.arange(11))],
     "rays": lambda: [*grids(2), np.dstack(grids(3))],
+    "gates": lambda: [*grids(2), 1.5],
     "sweep": lambda: [np.arange(21.0), 2, 15],
 }
 

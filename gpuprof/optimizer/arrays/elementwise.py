@@ -6,14 +6,13 @@ cast to the dtype of the loop that NumPy would choose, and each narrow integer r
 
 import functools
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 from . import probes
 from .indices import ONE, ZERO, Index, Shape, Unsupported, counter
 from .program import DTYPES, INTEGERS, PYTHON_NUMBERS, Array, Program
-from .steps import DEAR, Node, Number, Op, Parameter, cost, loads
+from .steps import DEAR, Node, Number, Op, Parameter, cost
 
 _ARITHMETIC = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 _COMPARISONS = {
@@ -215,6 +214,8 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
         legs = part(array, "real").element, part(array, "imag").element
         program.work += bool(array.rank)
         return array.computed(Op(_narrowed(_HYPOT, dtype), legs, DEAR), dtype)
+    if name == "remainder" and (is_inexact(dtype) or not isinstance(arrays[1].element, Number)):
+        template = "{quick_remainder}({0}, {1})"
     if name == "hypot" and not program.variant.is_exact:
         template = _narrowed(_HYPOT, dtype)
     if name in ("less", "less_equal", "greater", "greater_equal") and _is_radius(program, *arrays):
@@ -239,10 +240,6 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
         needs_no_cast = is_widened and is_plain and any(each.dtype == dtype for each in operands)
         is_bare = needs_no_cast and not operand.other_dtypes
         nodes.append(operand.element if is_bare else cast(program, operand, wanted))
-    if name == "divide" and _is_scaling(*arrays):
-        program.divides = True
-        if program.variant.has_reciprocals:
-            return result.computed(Op("{0} * (1 / {1})", tuple(nodes)), dtype)
     is_dear = name == "divide" and dtypes[0].startswith("complex")
     element = Op(template, tuple(nodes), DEAR if is_dear else _COSTS.get(name, 1))
     return result.computed(wrapped(element, dtype), dtype)
@@ -256,14 +253,6 @@ def _is_radius(program: Program, distance: Array, radius: Array) -> bool:
         program.conditions.append(f"1e-100 < {radius.element.text} < 1e100")
         return True
     return isinstance(radius.element, Number) and 1e-100 < radius.element.value.real < 1e100
-
-
-def _is_scaling(array: Array, divisor: Array) -> bool:
-    """Whether a division is by a number of the caller's, and slower than a multiplication."""
-    if array.dtype != "float64" or not array.rank or divisor.rank or loads(divisor.element):
-        return False
-    value = getattr(divisor.element, "value", 3)
-    return not divisor.dtype.startswith("complex") and abs(math.frexp(value)[0]) > 0.5
 
 
 def _narrowed(template: str, dtype: str) -> str:

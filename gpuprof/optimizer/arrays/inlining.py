@@ -16,6 +16,10 @@ _ODD = ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal
 
 class InliningReader(StatementReader):
     def call(self, node: ast.Call) -> Thing:
+        if short := self.around.named_lambda(node.func):
+            if self.evidence.source(short) is not self.evidence.source(self.variables.first):
+                raise Unsupported
+            return self._result(Frame(short, self._arguments(node, short, [])), is_root=False)
         function = self.evidence.function(node.func)
         return self._inlined(node, function) if function else super().call(node)
 
@@ -50,6 +54,8 @@ class InliningReader(StatementReader):
         variables.frames.append(frame)
         work, overlay, self.overlay = self.program.work, self.overlay, {}
         try:
+            if isinstance(function, ast.Lambda):
+                return self.nested_value(function.body)
             result = self.block(function.body)
         finally:
             self.variables.frames.pop()
@@ -107,7 +113,7 @@ class InliningReader(StatementReader):
         return [], frames[-1].module if is_sibling else None
 
     def _arguments(
-        self, node: ast.Call, function: ast.FunctionDef, first: list[Thing]
+        self, node: ast.Call, function: ast.FunctionDef | ast.Lambda, first: list[Thing]
     ) -> dict[str, Thing]:
         signature = function.args
         positional = [each.arg for each in (*signature.posonlyargs, *signature.args)]

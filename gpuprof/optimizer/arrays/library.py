@@ -67,6 +67,11 @@ def pairwise_sum(x):
             return total
         start, length = start + length, right_lengths[depth - 1]
         right_lengths[depth - 1], left_sums[depth - 1] = 0, total''',
+    "quick_remainder": '''\
+@{numba}.njit(cache=True, error_model="numpy")
+def quick_remainder(x, period):
+    """Return x % period. Most numbers are inside the period already, and need no slow division."""
+    return x if 0 < x < period else x % period''',
     "interpolated": '''\
 @{numba}.njit(cache=True, forceinline=True, error_model="numpy")
 def interpolated(x, xp, fp, left, right):

@@ -21,7 +21,6 @@ class Variant(NamedTuple):
     # Who works out exp, sin and the like. The C library takes one number at a time, and NumPy has
     # SIMD code only for some dtypes and processors, so `library` has series that compile to it.
     functions: Literal["C library", "NumPy", "series"]
-    has_reciprocals: bool = False  # A division by a plain number becomes a faster multiplication.
 
 
 class Mask(NamedTuple):
@@ -123,7 +122,6 @@ class Program:
         read_early: inputs that the caller reads elements of, before changes that come first.
         tables: inputs whose elements have become constants, so that nothing may change them.
         list_uses: whether it has "read" all the items of some list, or has "set" one of them.
-        divides: whether it divides an array by a plain number.
         work: how many passes over arrays NumPy makes for what the kernel does.
     """
 
@@ -140,7 +138,6 @@ class Program:
     read_early: set[Buffer] = field(default_factory=set)
     tables: set[Buffer] = field(default_factory=set)
     list_uses: set[str] = field(default_factory=set)
-    divides: bool = False
     repeat: Repeat | None = None
     work: int = 0
 

@@ -127,9 +127,7 @@ def _sum(program: Program, kind: str, array: Array, reduced: Sequence[int]) -> A
         is_innermost = not is_short and all(each.is_at_most(SHORT_AXIS) for each in later)
         is_free = is_innermost and not program.variant.is_exact
         return _fold(program, array, total, ADD_IN_ANY_ORDER if is_free else "{0} + {1}", 0)
-    if program.variant.is_exact:
-        if array.mask:
-            raise Unsupported
+    if program.variant.is_exact and not array.mask:
         if is_of_rows and array.rank > 1:
             rows = array.buffer or program.stored(replace(array, name="terms")).buffer
             assert rows

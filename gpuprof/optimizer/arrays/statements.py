@@ -147,6 +147,14 @@ class StatementReader(StoreReader):
         self.root = node
         return self.value(node)
 
+    def nested_value(self, node: ast.expr) -> Thing:
+        """Read an expression of which no part may move in front of the kernel."""
+        self.nesting += 1
+        try:
+            return self.value(node)
+        finally:
+            self.nesting -= 1
+
     def _nested_truth(self, test: ast.expr) -> bool:
         self.nesting += 1
         try:
@@ -198,11 +206,7 @@ class StatementReader(StoreReader):
     def _base(self, target: ast.expr) -> Thing | None:
         if not isinstance(target, ast.Subscript | ast.Attribute):
             return None
-        self.nesting += 1  # A target is worked out after its value, so no part of it may go first.
-        try:
-            return self.value(target.value)
-        finally:
-            self.nesting -= 1
+        return self.nested_value(target.value)  # A target is worked out after its value.
 
     def _place(self, target: ast.expr, base: Thing | None) -> str:
         if isinstance(target, ast.Name):

@@ -69,13 +69,6 @@ def leaves(node: Node) -> Iterator[Leaf]:
         yield node
 
 
-def operations(node: Node) -> Iterator[Op]:
-    if isinstance(node, Op):
-        yield node
-        for operand in node.operands:
-            yield from operations(operand)
-
-
 def loads(node: Node) -> list[Load]:
     return [each for each in leaves(node) if isinstance(each, Load)]
 

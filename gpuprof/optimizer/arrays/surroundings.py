@@ -46,6 +46,8 @@ class Surroundings:
         return name not in self._properties and names.ATTRIBUTE_HOOKS.isdisjoint(self._definitions)
 
     def local_names(self, function: ast.AST) -> set[str]:
+        if isinstance(function, ast.Lambda):
+            return {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
         if not isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
             return set()
         if function not in self._locals:
@@ -66,6 +68,28 @@ class Surroundings:
             return False
         is_variable = any(node.id in self._variables[each] for each in source.ancestors(near))
         return not is_variable and self._meanings[source][node.id] < 2
+
+    def named_lambda(self, node: ast.expr) -> ast.Lambda | None:
+        """Return the lambda that a name means, if its file gives that name to nothing else."""
+        source = self.evidence.source(node)
+        if not isinstance(node, ast.Name) or node.id in self._set_in_modules:
+            return None
+        bindings = [
+            each
+            for each in source.nodes
+            if (node.id == getattr(each, "arg", "") and isinstance(each, ast.arg))
+            or (
+                node.id == getattr(each, "id", "")
+                and not isinstance(getattr(each, "ctx", 0), ast.Load)
+            )
+        ]
+        if len(bindings) != 1 or self._meanings[source][node.id]:
+            return None
+        statement, seen = source.parent(bindings[0]), self.evidence.value(node)
+        value = statement.value if isinstance(statement, ast.Assign) else None
+        is_seen = value and seen and seen.defined_at and seen.defined_at[1] == value.lineno
+        is_in_reach = source.scope(bindings[0]) in source.ancestors(node)
+        return value if isinstance(value, ast.Lambda) and is_seen and is_in_reach else None
 
     def module(self, name: str, near: ast.stmt) -> tuple[str, tuple[str, ...]]:
         """Remember `Source.module`, which searches the whole file."""

@@ -23,7 +23,7 @@ class Frame:
         protected: buffers that it must not change, since its caller has yet to use their values.
     """
 
-    function: ast.FunctionDef
+    function: ast.FunctionDef | ast.Lambda
     variables: dict[str, Thing]
     module: Given | None = None
     protected: set[Buffer] | None = None

@@ -9,9 +9,8 @@ from collections.abc import Callable, Iterator, Sequence
 from .. import names
 from ..arrays import call_site, repeating
 from ..arrays.indices import Unsupported
-from ..arrays.program import Program, Variant
+from ..arrays.program import Variant
 from ..arrays.runs import Run
-from ..arrays.steps import operations
 from ..arrays.surroundings import Surroundings
 from ..evidence import HOT_SHARE, Evidence
 from ..rewrites import Rewrite
@@ -21,7 +20,6 @@ from ..traps import traps_float_errors
 _PLAIN = Variant(is_exact=False, functions="C library")
 _WITH_OTHER_FUNCTIONS = Variant(False, "series"), Variant(False, "NumPy")
 _EXACT = Variant(is_exact=True, functions="NumPy")
-_JUMP = re.compile(r"[<>=%]|//|floor|ceil|trunc|fmod|int\d*\(")
 _LEAST_WORK = 2  # One pass over an array is as fast in NumPy.
 _LEAST_SHARE = 0.01  # of a run's time, for a statement at either end to be worth taking in
 _LONGEST_PASS_S = 1e-3  # Beside a longer pass of a loop, a guard and a call take no time.
@@ -126,22 +124,13 @@ def _variants(read: Callable[[Variant], Run | None], name: str) -> list[Rewrite]
 
     if not (plain := read(_PLAIN)):
         return []
-    has_reciprocals = plain.program.divides and not _has_jumps(plain.program)
-    inexact = [_PLAIN, *(_WITH_OTHER_FUNCTIONS if plain.program.functions else ())]
-    variants = [each._replace(has_reciprocals=has_reciprocals) for each in inexact]
-    found = [written(plain if each == _PLAIN else read(each)) for each in variants]
-    found += [written(read(_EXACT))] if found[0] else []
+    found = [written(plain)]
+    others = [
+        *(_WITH_OTHER_FUNCTIONS if plain.program.functions else ()),
+        *([_EXACT] if found[0] else ()),
+    ]
+    found += (written(read(each)) for each in others)
     return list({each.definitions: each for each in found if each}.values())
-
-
-def _has_jumps(program: Program) -> bool:
-    """Whether a quotient's last bit could decide a test, or a rounding to a whole number."""
-    return any(
-        _JUMP.search(each.template) and getattr(each.operands[-1], "value", None) != 0
-        for step in program.steps
-        for formula in step.formulas
-        for each in operations(formula)
-    )
 
 
 def _may_pay(run: Run) -> bool:
