@@ -151,6 +151,15 @@ TAKEN = {
         ("a.dot(z.T)", "a=normal(40, 30), z=waves(4, 30)"),
         ("np.einsum('ij,jk,ik->i', a, c, b)", f"{TWO}, c=normal(30, 30)"),
     ],
+    "decomposition": [
+        ("w, v = np.linalg.eigh(a)\nreturn w", "a=np.cov(normal(5, 9))"),
+        ("np.linalg.eigh(a)[0]", "a=waves(5, 5)"),
+        ("_, s, _ = np.linalg.svd(a, False)\nreturn s", "a=normal(5, 9)"),
+        ("u, s, v = np.linalg.svd(a)\nreturn s, v", "a=normal(40, 5)"),
+        ("u, s, v = np.linalg.svd(a)\nreturn u", "a=normal(5, 40)"),
+        ("np.linalg.pinv(a) @ b", "a=normal(40, 5), b=normal(40)"),
+        ("np.linalg.lstsq(a, b, rcond=None)[0]", "a=normal(40, 5), b=normal(40, 2)"),
+    ],
     "partial sort": [
         ("np.argsort(x)[:k]", "x=normal(600), k=5"),
         ("x.argsort(axis=1)[:, 1 : k + 1]", "x=normal(5, 300), k=5"),
@@ -183,6 +192,11 @@ TAKEN = {
         ("np.zeros_like(x), np.diff(x)", "x=normal(3, 4)"),
         ("np.allclose(a, b, atol=c)", "a=normal(5), b=normal(5), c=9.0"),
         ("np.maximum(0, x), np.minimum(x, y)", "x=0.5, y=2"),
+        ("np.unique(x), np.unique(x, return_counts=True)", "x=indices(9, 4, 3)"),
+        ("np.argwhere(x > 0)", "x=normal(9)"),
+        ("np.average(x, weights=w)", "x=normal(9), w=positive(9)"),
+        ("np.nan_to_num(x), np.pad(x, n)", "x=normal(3, 4), n=2"),
+        ("np.kron(a, b)", "a=normal(3, 4), b=waves(2, 5)"),
         ("np.power(x, n)", "x=0.5, n=3"),
         ("np.round(x, n), np.round(x)", "x=2.675, n=2"),
         ("np.isclose(x, y)", "x=1.000001, y=1"),
@@ -242,6 +256,7 @@ LEFT_ALONE = [
     ("norm(a, 1, axis=1)", "a=normal(40, 30)"),
     ("fft(z, norm='ortho') + ifft(z, 600).real", "z=waves(600)"),
     ("np.where(a > 0, a, b)", TWO),
+    ("u, s, v = np.linalg.svd(a)\nreturn u", "a=normal(40, 5)"),
     ("a @ (b @ v)", "a=normal(40, 30), b=normal(30, 30), v=normal(30)"),
     ("np.add.at(f, i, 0.5)", "f=indices(9, 30), i=indices(30, 200)"),
 ]
@@ -367,7 +382,8 @@ def cases(tmp_path_factory):
     ],
 )
 def test_no_input_tells_the_new_code_from_the_old(cases, rule, case):
-    cases.check(case, rule)
+    # LAPACK's own SVD may never return from a matrix with an infinity.
+    cases.check(case, rule, without=("inf", "-inf") if rule == "decomposition" else ())
 
 
 @pytest.fixture(scope="module")

@@ -58,6 +58,16 @@ TAKEN = [
         "a=indices(9, 601), k=waves(601)",
     ),
     case("h = fftn(u)\nreturn ifftn(-h / k).real", "u=normal(8, 9, 10), k=positive(8, 9, 10)"),
+    case(
+        """
+        h = fftn(u)
+        dx, dy = ifftn(-1j * kx * h).real ** 2, ifftn(1j * ky * h).real
+        u = ifftn(h * kx * ky).real
+        return dx, dy, ifftn(h * ky).real, ifftn(fftn(u) * kx + h).real
+        """,
+        "u=normal(8, 9, 10), kx=normal(10) * np.ones((8, 9, 1)), "
+        "ky=waves(9, 1) * np.ones((8, 1, 10))",
+    ),
 ]
 LEFT_ALONE = [
     case("h = fft2(u)\nv = ifft2(h * k).real\nreturn v, h"),

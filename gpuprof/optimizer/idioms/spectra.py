@@ -16,57 +16,6 @@ from .lanes.terms import refuse_unless
 from .site import LEAST_SIZE, Site
 from .spelling import is_literal
 
-# Where a result is all rounding, as the slope of a constant is, the user's code gives its own.
-HALF_SPECTRA = '''\
-class HalfSpectra:
-    """Real FFTs of arrays of one shape. They raise ValueError where the usual ones must decide."""
-
-    def __init__(self, ndim, axes):
-        self.ndim, self.axes, self.shape = ndim, axes, None
-        self.largest_input = self.largest_gain = 0.0
-
-    def fft(self, x):
-        self.shape = self.shape or x.shape
-        is_real = type(x) is NP.ndarray and (x.dtype == "float64" or x.dtype.kind in "biu")
-        if not (is_real and x.ndim == self.ndim and x.shape == self.shape):
-            raise ValueError
-        x = NP.asarray(x, "float64")
-        self.largest_input = self.sampled(x, self.largest_input)
-        return NP.fft.rfftn(x, axes=self.axes)
-
-    def ifft(self, half):
-        x = NP.fft.irfftn(half, [self.shape[axis] for axis in self.axes], self.axes)
-        # A result this small would be mostly rounding.
-        least, self.largest_gain = 1e-6 * self.largest_input * self.largest_gain, 0.0
-        if not least <= x.max(initial=-x.min()) < NP.inf:
-            raise ValueError
-        return x
-
-    def filter(self, *factors, over=(), times_i=False):
-        """Return all of a filter that can reach the real part of an inverse transform."""
-        product, *others = map(self.widened, factors)
-        for each in others:
-            product = product * each
-        for each in over:
-            product = product / self.widened(each)
-        half = symmetric_half(product, self.axes, times_i)
-        self.largest_gain = self.sampled(half, self.largest_gain)
-        return half
-
-    def widened(self, x):
-        if type(x) not in (NP.ndarray, int, float, complex) and not isinstance(x, NP.number):
-            raise ValueError
-        x = NP.asarray(x)
-        x = x.reshape((1,) * (self.ndim - x.ndim) + x.shape)
-        if x.ndim > self.ndim or any([n not in (1, m) for n, m in zip(x.shape, self.shape)]):
-            raise ValueError
-        dtype = "complex128" if x.dtype.kind == "c" else "float64"
-        return x.astype(dtype, casting="safe", copy=False)
-
-    def sampled(self, x, so_far):
-        """Estimate the largest magnitude from about a hundred elements."""
-        return NP.abs(x.flat[:: x.size // 101 + 1]).max(initial=so_far)'''
-
 _LONGEST_EXPRESSION = 76
 _MOST_TERMS = 6
 _ARITHMETIC = "add", "subtract", "multiply", "divide"
@@ -81,6 +30,17 @@ class _Term:
     factors: tuple[str, ...] = ()
     divisors: tuple[str, ...] = ()
     quarter_turns: int = 0  # The term is multiplied by 1j so many times.
+
+    @property
+    def is_negative(self) -> bool:
+        return self.quarter_turns % 4 > 1
+
+    @property
+    def arguments(self) -> str:
+        """The filters as `HalfSpectra` takes them, or "" if there are none."""
+        options = [f"over=[{', '.join(self.divisors)}]"] if self.divisors else []
+        options += ["times_i=True"] * (self.quarter_turns % 2)
+        return ", ".join([*(self.factors or ["1"]), *options]) if self.factors or options else ""
 
     def times(self, other: "_Term") -> "_Term":
         return _Term(
@@ -109,6 +69,7 @@ class Halving:
         self._shapes: set[tuple[int, ...]] = set()
         self._tool = self.fresh("half")
         self._halves: dict[str, str] = {}  # the variable that holds each symmetric array
+        self._filtered_halves: set[str] = set()
         self.held: dict[str, _Spectrum | None] = {}
         self.lines: list[str] = []
         self.inverses = 0
@@ -153,13 +114,32 @@ class Halving:
         def written(form: str, gap: str, margin: int) -> str:
             sums = {x: indent(self._sum(terms, gap), margin) for x, terms in inverses.items()}
             calls = {x: f"{self._tool}.ifft({form.format(text)})" for x, text in sums.items()}
+            calls |= {x: text for x in inverses if (text := self._filtered(inverses[x]))}
             return self._site.source.text(node, calls)
 
         line = written("{}", " ", 0)
         if len(line) <= _LONGEST_EXPRESSION or not inverses:
             return line
         lines = written("\n{}\n", "\n", 1)
-        return lines[1:-1] if node in inverses else lines  # A call needs no brackets around it.
+        # A call needs no brackets around it.
+        return lines[1:-1] if node in inverses and "\n" in lines else lines
+
+    def _filtered(self, terms: _Spectrum) -> str:
+        """Return the call for a filter on one variable's data, which may need fewer transforms."""
+        term, *others = terms
+        transforms = (text for text, name in self._halves.items() if name == term.half)
+        found = re.fullmatch(r"\w+\.fft\(([\w.]+)\)", next(transforms, ""))
+        if others or not found or not (term.factors or term.divisors):
+            return ""
+        self._filtered_halves.add(term.half)
+        call = f"{self._tool}.filtered({found[1]}, {term.arguments})"
+        return f"(-{call})" if term.is_negative else call
+
+    def without_unread(self, lines: list[str]) -> list[str]:
+        """Drop the transforms that only `filtered` stood for, since that makes its own."""
+        read = names.read(ast.parse("\n".join(lines)).body)
+        unread = tuple(f"{name} = " for name in self._filtered_halves - read)
+        return [each for each in lines if not each.startswith(unread)]
 
     def _forget(self, name: str) -> None:
         """Drop all that was written in terms of a variable's earlier value."""
@@ -269,11 +249,9 @@ class Halving:
         """Return the half of the symmetric part of a spectrum."""
         texts = []
         for term in terms:
-            options = [f"over=[{', '.join(term.divisors)}]"] if term.divisors else []
-            options += ["times_i=True"] * (term.quarter_turns % 2)
-            halved = f"{self._tool}.filter({', '.join([*(term.factors or ['1']), *options])})"
-            parts = filter(None, [halved if term.factors or options else "", term.half])
-            texts.append(f"{'-' if term.quarter_turns % 4 > 1 else '+'} {' * '.join(parts)}")
+            halved = term.arguments and f"{self._tool}.filter({term.arguments})"
+            product = " * ".join(filter(None, [halved, term.half]))
+            texts.append(f"{'-' if term.is_negative else '+'} {product}")
         return re.sub(r"^(?:\+|(-)) ", r"\1", gap.join(texts))
 
 

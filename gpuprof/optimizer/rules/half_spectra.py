@@ -18,7 +18,8 @@ from ..idioms.helpers import has_builtins, is_global_name
 from ..idioms.lanes.runtime import DEFINITIONS
 from ..idioms.lanes.terms import RefusedError, refuse_unless
 from ..idioms.site import Site
-from ..idioms.spectra import HALF_SPECTRA, Halving
+from ..idioms.spectra import Halving
+from ..idioms.spectra_runtime import HALF_SPECTRA
 from ..rewrites import Rewrite
 from ..sources import indent
 from ..traps import traps_float_errors
@@ -137,7 +138,9 @@ def _rewrite(site: Site, run: _Run, taken: set[str]) -> Rewrite:
 
     results = [*run.results, *run.put_off.values()]
     returned = f"return {', '.join(results)}" if results[1:] else f"return ({results[0]},)"
-    body = "\n".join([run.halving.opening(class_name), *run.lines, returned])
+    body = "\n".join(
+        [run.halving.opening(class_name), *run.halving.without_unread(run.lines), returned]
+    )
     own = (x for x in names.walk(run.statements) if isinstance(x, ast.Name))
     own_names = {each.id for each in own if not is_global_name(site, each)}
     parameters = ", ".join(sorted(names.read_first(ast.parse(body).body) & own_names))

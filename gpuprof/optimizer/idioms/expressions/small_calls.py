@@ -1,6 +1,7 @@
 """NumPy's functions on one number or a few, where the Python code around the work costs most."""
 
 import ast
+import math
 from collections.abc import Iterator
 
 from .. import forms
@@ -14,6 +15,8 @@ REASON = "On so few numbers, the library's checks cost more than the work."
 _IS_REAL = '{x}.size and {x}.dtype.kind in "biuf"'
 # For these dtypes, a mean or a variance is summed in double precision.
 _IS_SUMMED_AS_DOUBLE = '{x}.size and {x}.dtype.char in "dl?"'
+# Read without its sign, a negative number is a very large one.
+_ARE_LABELS = '{x}.dtype == "int64" and {x}.size and {x}.view("uint64").max() < 1000'
 _VARIANCE = (
     "deviations_ = {x} - NP.add.reduce({x}, None, float) / {x}.size\n"
     "variance_ = NP.add.reduce(deviations_ * deviations_, None) / {x}.size\n"
@@ -77,6 +80,52 @@ _FORMS = (
         "len({a}) == len({b}) == 3",
         name="cross_product",
     ),
+    Form(
+        "unique",
+        "x:array",
+        "return NP.bincount({x}.ravel()).nonzero()[0]",
+        _ARE_LABELS,
+        largest=math.inf,
+    ),
+    Form(
+        "unique",
+        "x:array * return_counts:True",
+        "counts_ = NP.bincount({x}.ravel())\n"
+        "values_ = counts_.nonzero()[0]\n"
+        "return values_, counts_[values_]",
+        _ARE_LABELS,
+        name="quick_counts",
+        largest=math.inf,
+    ),
+    Form("argwhere", "x:array", "return {x}.nonzero()[0][:, None]", "{x}.ndim == 1"),
+    Form(
+        "average",
+        "x:vector * weights:vector",
+        "if total_ := {weights}.sum():\n    return ({x} * {weights}).sum() / total_",
+        "{x}.shape == {weights}.shape",
+    ),
+    Form(
+        "nan_to_num",
+        "x:doubles",
+        'return {x}.copy("K")',
+        "{x}.ndim and NP.isfinite({x}).all()",
+        largest=math.inf,
+    ),
+    Form(
+        "kron",
+        "a:array b:array",
+        "blocks_ = {a}[:, None, :, None] * {b}[:, None, :]\n"
+        "return blocks_.reshape(len({a}) * len({b}), {a}.shape[1] * {b}.shape[1])",
+        "{a}.ndim == {b}.ndim == 2",
+    ),
+    Form(
+        "pad",
+        "x:array width:int mode:constant='constant'",
+        "result_ = NP.zeros([n + 2 * {width} for n in {x}.shape], {x}.dtype)\n"
+        "result_[(slice({width}, -{width}),) * {x}.ndim] = {x}\n"
+        "return result_",
+        _IS_REAL + "\nand {x}.ndim and {x}.flags.c_contiguous and {width} > 0",
+    ),
     # The rest take single numbers, of which a ufunc with two inputs would first make arrays.
     Form(
         "clip",
@@ -124,7 +173,7 @@ _FORMS = (
         "        return [row.copy() for row in {x}]\n"
         "if kinds_ <= plain_:\n"
         "    return {x}.copy()",
-        largest=float("inf"),
+        largest=math.inf,
     ),
 )
 
