@@ -187,5 +187,13 @@ def _in_loop_order(step: Step) -> Step:
     depths = [depth for depth, extent in enumerate(step.extents) if extent != ONE]
     if not step.is_in_order or len(step.reduced_depths) == 1:
         depths.sort(key=lambda depth: step.extents[depth].is_at_most(SHORT_AXIS_OF_GRID))
+        # Many planes at once would be too many arrays for SIMD code, so each gives a row in turn.
+        long = [x for x in depths if not step.extents[x].is_at_most(SHORT_AXIS_OF_GRID)]
+        if (
+            len(long) > 1
+            and depths[-1] < long[0]
+            and step.extents[depths[-1]].constant > SHORT_AXIS
+        ):
+            depths.insert(len(long) - 1, depths.pop())
     moved = step.with_symbols({Counter(old): counter(new) for new, old in enumerate(depths)})
     return replace(moved, extents=tuple(step.extents[each] for each in depths))

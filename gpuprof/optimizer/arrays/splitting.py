@@ -10,7 +10,7 @@ from .indices import Index
 from .nests import Block, Loop
 from .steps import Buffer, Load, Step
 
-_MOST_TESTS = 120
+_MOST_TESTS = 70  # LLVM counts some rows twice, and many rows at once also slow the cache.
 
 
 def split(block: Block, idle: Mapping[Buffer, set[int]]) -> Block:
