@@ -79,6 +79,7 @@ _HOOK_POINTS: dict[str, Callable[[str], Iterator[HookPoint]]] = {
 }
 _EVENTS = "numba.core.event"
 _COMPILING = "numba:compiler_lock"  # which also covers loading from Numba's cache
+_SAVED_CODE = "gpuprof.quick_numba.saved_code"
 
 
 class _Compiling(threading.local):
@@ -94,6 +95,7 @@ class CompiledCode:
         self._thread = _Compiling()
         self._threads_compiling = 0
         self._listener: Any = None
+        self._usual_linked: Any = None
         self._is_running = False
 
     def start(self) -> None:
@@ -102,13 +104,15 @@ class CompiledCode:
 
     def stop(self) -> None:
         self._is_running = False
+        if self._usual_linked:
+            namespace_of(_SAVED_CODE)["linked"], self._usual_linked = self._usual_linked, None
         # A thread that is compiling stays paused until the listener hears that it has finished.
         if self._listener and not self._threads_compiling:
             sys.modules[_EVENTS].unregister(_COMPILING, self._listener)
             self._listener = None
 
     def wants(self, module: str) -> bool:
-        return module in self._waiting or module == _EVENTS
+        return module in self._waiting or module in (_EVENTS, _SAVED_CODE)
 
     def take_use(self) -> None:
         return None
@@ -126,6 +130,17 @@ class CompiledCode:
             methods = {"on_start": self._begin_compiling, "on_end": self._end_compiling}
             self._listener = type("Listener", (sys.modules[_EVENTS].Listener,), methods)()
             sys.modules[_EVENTS].register(_COMPILING, self._listener)
+        if not self._usual_linked and is_imported(_SAVED_CODE):
+            self._usual_linked = namespace_of(_SAVED_CODE)["linked"]
+            namespace_of(_SAVED_CODE)["linked"] = functools.partial(self._link, self._usual_linked)
+
+    def _link(self, linked: Callable[..., Any], *args: Any) -> Any:
+        """Count the linking of saved code as compiling, like a load from Numba's cache."""
+        self._begin_compiling(None)
+        try:
+            return linked(*args)
+        finally:
+            self._end_compiling(None)
 
     def _begin_compiling(self, event: object) -> None:
         thread = self._thread

@@ -102,6 +102,7 @@ class Search:
             )
             imported = _imported(evidence)
             timer.reads_a_clock = not _CLOCKS.isdisjoint(imported)
+            timer.imports_numba = "numba" in imported
             self._has_numba_loaded = record.environment.numba is not None
             if record.environment.cupy:
                 self.notes.append("CuPy code is not rewritten: only the NumPy code was looked at.")

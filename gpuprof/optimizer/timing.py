@@ -62,23 +62,24 @@ class Timer:
     Attributes:
         blocked_s: the time that the program spends asleep or on I/O, which CPU time leaves out.
         has_float32, reads_a_clock: what the program's output must be judged by.
+        imports_numba: if so, any edit may make the program compile its own functions again.
     """
 
     def __init__(self, runner: Runner, scale: float, first_run: Finished) -> None:
         self._runner, self.scale = runner, scale
         self.plain = Version({}, [], outputs=[first_run.output])
         self.blocked_s = 0.0
-        self.has_float32 = self.reads_a_clock = self.was_busy = False
+        self.has_float32 = self.reads_a_clock = self.imports_numba = self.was_busy = False
         self._start_up: StartUp | None = None
 
     def run(self, version: Version, deadline: float) -> None:
-        """Run a version once. A first run that compiles is noted apart."""
+        """Run a version once. A first run that compiles is not among its times."""
         finished = self._runner.run(version.files, deadline)
         time_s = self._time_s(finished, self.blocked_s)
         version.outputs.append(finished.output)
         if version.uses_numba and version.first_run_s is None:
             version.first_run_s = time_s
-        else:
+        elif not (self.imports_numba and version.files and len(version.outputs) == 1):
             work_s = finished.work_s * time_s / finished.wall_s
             version.times.append(Time(time_s, work_s, time_s + (self.scale - 1) * work_s))
 

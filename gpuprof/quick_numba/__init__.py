@@ -8,9 +8,13 @@ Users' programs import this package, so it imports nothing else of gpuprof.
 """
 
 import functools
+import importlib.util
 from typing import Any
 
 from .functions import CompiledFunction
+
+if not importlib.util.find_spec("numba"):  # The first call could come hours into the run.
+    raise ModuleNotFoundError("No module named 'numba'", name="numba")
 
 
 def njit(*args: Any, **options: Any) -> Any:

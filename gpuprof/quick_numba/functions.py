@@ -1,6 +1,9 @@
 """Chooses the machine code for a call, by the types of its arguments."""
 
+import contextlib
 import functools
+import os
+import threading
 import types
 from collections.abc import Callable
 from typing import Any
@@ -12,6 +15,7 @@ _LAYOUT = 0x503  # These bits of an array's flags say: C order, Fortran order, a
 _NUMBERS = "?bBhHiIlLqQfdFD"  # the codes of the dtypes that Numba has
 _SCALARS = {bool, float, complex, str, type(None), *(np.dtype(code).type for code in _NUMBERS)}
 _OTHER = "other"
+_loading = threading.RLock()  # Two threads would each make a linker, and one would be freed in use.
 
 
 class CompiledFunction:
@@ -23,6 +27,9 @@ class CompiledFunction:
     def __init__(self, function: types.FunctionType, options: dict[str, Any]) -> None:
         functools.update_wrapper(self, function)
         self._function, self._options = function, options
+        # By the first call, the user may have edited the file, or the program changed its folder.
+        self._path = os.path.abspath(function.__code__.co_filename)
+        self._source = _content(self._path)
         self._by_kinds: dict[tuple[object, ...], Callable[..., Any]] = {}
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
@@ -30,7 +37,9 @@ class CompiledFunction:
             return self._dispatcher(*args, **keywords)
         kinds = tuple(map(_kind, args))
         if (compiled := self._by_kinds.get(kinds)) is None:
-            compiled = self._by_kinds[kinds] = self._saved_code(kinds, args) or self._dispatcher
+            with _loading:
+                compiled = self._saved_code(kinds, args) or self._dispatcher
+            self._by_kinds[kinds] = compiled
         return compiled(*args)
 
     def __getattr__(self, name: str) -> Any:
@@ -42,23 +51,35 @@ class CompiledFunction:
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def __reduce__(self) -> str:
-        return self._function.__qualname__
+    def __reduce__(self) -> Any:
+        # A name would not do, since the workers of joblib and Dask do not import the main script.
+        return self._dispatcher.__reduce__()
 
     @functools.cached_property
     def _dispatcher(self) -> Any:
         import numba
 
-        return numba.njit(**self._options)(self._function)
+        # Numba takes the file as it is now for the source of what it caches.
+        if self._source == _content(self._function.__code__.co_filename):
+            with contextlib.suppress(RuntimeError):  # It found no folder that it can write to.
+                return numba.njit(**self._options)(self._function)
+        return numba.njit(**self._options | {"cache": False})(self._function)
 
     def _saved_code(self, kinds: tuple[object, ...], args: tuple[Any, ...]) -> Any:
         function = self._function
-        has_every_argument = len(args) == function.__code__.co_argcount
-        if function.__closure__ or not has_every_argument or not all(map(_is_plain, args)):
+        if function.__closure__ or self._source is None:
+            return None
+        if len(args) != function.__code__.co_argcount or not all(map(_is_plain, args)):
             return None
         from .saved_code import loaded  # A run that calls nothing compiled does not load LLVM.
 
-        return loaded(function, self._options, repr(kinds), args)
+        return loaded(function, self._options, self._path, self._source, repr(kinds), args)
+
+
+def _content(path: str) -> bytes | None:
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        return file.read()
+    return None
 
 
 def _kind(value: Any) -> object:

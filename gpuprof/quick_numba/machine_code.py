@@ -64,7 +64,10 @@ def compiled(
         return None
     # Code that comes from Numba's cache no longer has its object file.
     dispatcher = numba.njit(**options | {"cache": False})(function)
-    dispatcher.compile(tuple(map(numba.typeof, args)))
+    try:
+        dispatcher.compile(tuple(map(numba.typeof, args)))
+    except (numba.errors.NumbaError, TypeError):
+        return None  # Recursion and `*args` fail only here. Numba will raise a real error again.
     (result,) = dispatcher.overloads.values()
     if result.library.has_dynamic_globals or result.reload_init:
         return None  # The code holds addresses in this process, or needs Numba to set it up.
@@ -153,6 +156,6 @@ def _extension(name: str) -> Any:
 @functools.cache
 def _numba_folder() -> str:
     spec = importlib.util.find_spec("numba")
-    if not spec or not spec.origin:
-        raise ModuleNotFoundError("No module named 'numba'", name="numba")
+    assert spec
+    assert spec.origin
     return os.path.dirname(spec.origin)

@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from support import python
 import gpuprof
 from gpuprof.optimizer import numba_import
 from gpuprof.optimizer.sources import Source
+from gpuprof.optimizer.timing import Timer, Version
 from gpuprof.quick_numba import functions
 
 HEAD = """\
@@ -141,15 +143,110 @@ def test_it_serves_threads_and_forked_workers(script):
         DOUBLED
         + """
 import multiprocessing, multiprocessing.pool
-print(doubled(1))
-with multiprocessing.get_context("fork").Pool(2) as pool:
-    print(pool.map(doubled, [1, 2.5, 1j]))
+def work(x):
+    return doubled(x)
+sys.setswitchinterval(1e-6)  # The threads make their first calls at the same time.
 with multiprocessing.pool.ThreadPool(4) as pool:
     print(sum(pool.map(doubled, [np.ones(2), np.ones(2, int)] * 200)))
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(pool.map(work, [1, 2.5, 1j]))
 """
     )
-    expected = ["2", "[2, 5.0, 2j]", "[800. 800.]"]
+    expected = ["[800. 800.]", "[2, 5.0, 2j]"]
     assert [run(), run()] == [(expected, True), (expected, False)]
+
+
+@pytest.mark.slow
+def test_workers_that_lack_the_main_script_get_the_function(script):
+    pytest.importorskip("joblib")
+    run = script(
+        DOUBLED
+        + """
+from joblib import Parallel, delayed
+print(Parallel(2)(delayed(lambda x: doubled(x))(x) for x in [4]))
+"""
+    )
+    assert run()[0] == ["[8]"]
+
+
+@pytest.mark.slow
+def test_recursion_and_starred_parameters_work(script):
+    run = script("""
+        @numba.njit(cache=True)
+        def fibonacci(n):
+            return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+        @numba.njit(cache=True)
+        def counted(first, *rest):
+            return first + len(rest)
+
+        print(fibonacci(10), counted(1), counted(1, 2))
+    """)
+    assert [run()[0], run()[0]] == [["55 1 2"]] * 2
+
+
+EDIT = """
+text = open(__file__).read()
+open(__file__, "w").write(text.replace("x + " + "10", "x + 20"))
+"""
+ADDED = """
+@numba.njit(cache=True)
+def inner(x):
+    return x + 10
+
+@numba.njit(cache=True)
+def outer(x):
+    return inner(x)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "text",
+    [ADDED + EDIT + "print(outer(1))", EDIT + ADDED + "print(inner(1))"],
+    ids=["late", "early"],
+)
+def test_an_edit_during_a_run_holds_in_the_next(script, text):
+    run = script(text)
+    assert [run()[0], run()[0]] == [["11"], ["21"]]
+
+
+@pytest.mark.slow
+def test_the_file_may_be_gone_by_the_first_call(script):
+    run = script(DOUBLED + "import os\nos.remove(__file__)\nprint(doubled(1), doubled(x=2))")
+    assert run()[0] == ["2 4"]
+
+
+@pytest.mark.slow
+def test_code_without_asserts_is_kept_apart(script, monkeypatch):
+    run = script(
+        ADDED.replace("return x + 10", "assert x")
+        + "try:\n    outer(0)\nexcept AssertionError:\n    print('checked')"
+    )
+    assert run()[0] == ["checked"]
+    monkeypatch.setenv("PYTHONOPTIMIZE", "1")
+    assert run()[0] == []
+
+
+@pytest.mark.slow
+def test_a_full_disk_does_not_stop_the_program(script, tmp_path):
+    limit = "import resource\nsys.dont_write_bytecode = True\n"
+    limit += "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))\n"
+    assert script(DOUBLED + limit + "print(doubled(4))")()[0] == ["8"]
+    assert not list(tmp_path.glob("__pycache__/*"))
+
+
+@pytest.mark.slow
+def test_the_code_goes_where_numbas_cache_is_sent(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "elsewhere"))
+    run = script(DOUBLED + "print(doubled(4))")
+    assert [run(), run()] == [(["8"], True), (["8"], False)]
+    assert not (tmp_path / "__pycache__").exists()
+
+
+def test_a_missing_numba_shows_at_the_import():
+    done = python("-c", "import sys; sys.modules['numba'] = None; import gpuprof.quick_numba")
+    assert done.stderr.endswith("No module named 'numba'\n")
 
 
 @pytest.mark.slow
@@ -166,6 +263,8 @@ def test_a_folder_that_cannot_be_written_leaves_the_caching_to_numba(script, tmp
     (tmp_path / "__pycache__").touch()
     assert script(DOUBLED + "print(doubled(4))")() == (["8"], True)
     assert list(tmp_path.glob("elsewhere/**/*.nbc"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "__pycache__"))  # Numba has nowhere either.
+    assert script(DOUBLED + "print(doubled(4))")() == (["8"], True)
 
 
 @pytest.mark.slow
@@ -194,8 +293,18 @@ def test_a_profile_has_a_row_for_the_function(script, tmp_path):
     script(DOUBLED + "for _ in range(5):\n    doubled(np.ones(3))\n")
     for _ in "compiling", "loading":
         python("-m", "gpuprof", "run", "-o", tmp_path / "run.json", tmp_path / "main.py")
-        calls = {each.op: each.calls for each in gpuprof.load(tmp_path / "run.json").applies}
-        assert calls == {"doubled": 5, "ones": 5}
+        record = gpuprof.load(tmp_path / "run.json")
+        assert {each.op: each.calls for each in record.applies} == {"doubled": 5, "ones": 5}
+        assert record.totals.compile_s > 0
+
+
+def test_compiling_an_earlier_patch_again_does_not_count_against_a_new_change():
+    runs = (SimpleNamespace(wall_s=s, cpu_s=s, work_s=s, output=None) for s in (1.0, 9.0, 0.5))
+    timer = Timer(SimpleNamespace(run=lambda *_: next(runs)), 1.0, next(runs))
+    timer.imports_numba, version = True, Version({"main.py": b""}, [])
+    timer.run(version, 0.0)
+    timer.run(version, 0.0)
+    assert [each.whole_s for each in version.times] == [0.5]
 
 
 def searched_file(text):
