@@ -318,6 +318,7 @@ WITH_SCIPY = [
         for case in [
             ("norm.pdf(x, m, scale=s)", "x=normal(9), m=1.0, s=2.0"),
             ("stats.norm.logpdf(x, 1, s)", "x=0.5, s=positive(4)"),
+            ("prior = norm(m, scale=s)\nreturn prior.logpdf(x)", "x=0.5, m=1, s=2.0"),
             ("norm(m, s).pdf(x)", "x=normal(9), m=1, s=2.0"),
             ("norm.cdf(x), norm.sf(x, 1, 2), norm.ppf(x, scale=2), norm.isf(x)", "x=0.3"),
             ("norm.cdf(x), norm.ppf(x, 1, 2)", "x=positive(4) / 3"),

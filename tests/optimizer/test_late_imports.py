@@ -57,6 +57,7 @@ def test_an_import_waits_for_the_code_that_needs_it(tmp_path):
         ("from scipy.constants import c\n__all__ = ['c']", ""),
         ("from scipy.constants import c\ndef f():\n    return c\nif not f:\n    njit(f)", ""),
         ("from scipy.constants import *", ""),
+        ("from scipy.constants import e\nfrom math import *\ndef f():\n    return e", ""),
         ("from helpers import *\ndef f():\n    return c", "from scipy.constants import c"),
         ("import helpers as h\ndef f():\n    return h.c", "from scipy.constants import c"),
         ("from helpers import c", "from scipy.constants import c"),

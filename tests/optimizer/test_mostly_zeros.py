@@ -16,6 +16,8 @@ HEADER = """
         y[0] = 0
         return y
 
+    source = lambda x: 1 / (9 + x * x)
+
     def spoil(m):
         m[0, 5] += 1
 """
@@ -27,7 +29,7 @@ def loop(*lines, before="pass"):
 
 
 TAKEN = [
-    loop("u = a.dot(u) + forcing(u)", "u[0] = k"),
+    loop("u = a.dot(u) + forcing(u) * source(u)", "u[0] = k"),
     loop("u = np.linalg.solve(a, u @ a.T)"),
     loop("new[:] = a @ u", "u, new = new, u", before="new = u.copy()"),
 ]

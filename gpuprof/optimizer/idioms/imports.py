@@ -18,6 +18,7 @@ from .settled import is_local
 RULE = "late import"
 # Importing these changes nothing for code that does not use them.
 _SLOW = re.compile(r"scipy\.\w+|(matplotlib|pandas|sklearn)\b")
+_ON_TOP = "scipy.stats", "scipy.signal"  # These import most of SciPy, and no other part needs them.
 _SEE_ALL_NAMES = {"locals", "globals", "vars", "eval", "exec", "dir"}
 _PLAIN_DECORATORS = {"staticmethod", "classmethod", "property"}
 _COMPILER = re.compile(r"jit|vectorize|cfunc")
@@ -59,8 +60,12 @@ class Import:
         declared = (x.names for x in source.nodes if isinstance(x, ast.Global))
         # A name in a string may be read through `__all__`, `getattr` or `timeit`.
         texts = (x.value for x in source.nodes if isinstance(x, ast.Constant))
+        later = names.written(each for each in others if each.lineno > self.statement.lineno)
         return (
             self.name not in {"*", *names.written(others)}.union(*declared)
+            # Before this import, or after one of `*`, the name may mean something else.
+            and "*" not in later
+            and all(each.lineno > self.statement.lineno for each in self.uses)
             and _SEE_ALL_NAMES.isdisjoint(names.read([source.tree]))
             and not any(x == self.name or "__main__ import" in str(x) for x in texts)
             and all(_takes_an_import(source, user(source, each)) for each in self.uses)
@@ -90,6 +95,16 @@ def libraries(evidence: Evidence) -> Iterator[Library]:
             running = [y for x in found for y in x.uses if evidence.runs(user(x.source, y))]
             time_s = sum(map(evidence.import_s, {each.statement for each in found}))
             yield Library(name, found, running, time_s)
+
+
+def really_freed(evidence: Evidence, leaving: list[Library]) -> list[Library]:
+    """Leave out the parts of SciPy that the parts which stay would import anyway."""
+    every = {each.library for source in evidence.sources for each in _imports(source)}
+    staying = {x for x in every if x.startswith("scipy")} - {each.name for each in leaving}
+    if not staying:
+        return leaving
+    on_top = _ON_TOP if staying.isdisjoint(_ON_TOP) else ()
+    return [each for each in leaving if each.name in on_top or not each.name.startswith("scipy")]
 
 
 def moving(source: Source, found: Collection[Library]) -> Callable[[Source], bytes]:

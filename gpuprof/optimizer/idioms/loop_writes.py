@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .. import names
 from ..evidence import Evidence
-from .lanes.terms import refuse_unless
+from .lanes.terms import RefusedError, refuse_unless
 from .purity import is_new, is_pure_call
 from .spelling import spellings
 
@@ -61,8 +61,10 @@ def _check_call(evidence: Evidence, call: ast.Call, depth: int) -> None:
     match known.bindings(evidence.source(call)).get(getattr(call.func, "id", "")):
         case [ast.FunctionDef(body=body, decorator_list=[])]:
             refuse_unless(not written_through(evidence, body, depth + 1))
+        case [ast.Assign([ast.Name()], ast.Lambda(_, result))]:
+            refuse_unless(not written_through(evidence, [ast.Expr(result)], depth + 1))
         case _:
-            refuse_unless(False)
+            raise RefusedError
 
 
 def _earlier_names(evidence: Evidence, code: Sequence[ast.stmt], name: str) -> set[str]:

@@ -93,7 +93,7 @@ def rewrites(evidence: Evidence) -> Iterator[Rewrite]:
     helper_names = HelperNames()
     texts = [each for rule in RULES for each in vars(rule).values() if isinstance(each, str)]
     halved = {each for run in half_spectra.rewrites(evidence) for each in run.statements}
-    needless = [each for each in imports.libraries(evidence) if _can_go(evidence, each)]
+    needless = _needless_libraries(evidence)
     uses = {use: each.time_s / len(each.running) for each in needless for use in each.running}
     users = [imports.user(evidence.source(each), each) for each in uses]
     for statement in dict.fromkeys([*itertools.chain(*evidence.hot_blocks()), *users]):
@@ -137,8 +137,8 @@ def _small_calls_together(
             yield new
 
 
-def _can_go(evidence: Evidence, library: imports.Library) -> bool:
-    """Whether swaps can stand in for every use of a slow import that ran, hot or not."""
+def _needless_libraries(evidence: Evidence) -> list[imports.Library]:
+    """Return the slow imports for which swaps can stand in at every use that ran, hot or not."""
 
     def has_swap(use: ast.Name) -> bool:
         site = Site(evidence, imports.user(evidence.source(use), use))
@@ -146,8 +146,10 @@ def _can_go(evidence: Evidence, library: imports.Library) -> bool:
         swaps = (each.swap for x in around for each in _options(site, {use}, False, False, x))
         return isinstance(site.statement, _KINDS) and any(swaps)
 
-    is_slow = not evidence.record or library.time_s >= _LEAST_IMPORT_SHARE * evidence.whole_s
-    return is_slow and all(map(has_swap, library.running))
+    found = [each for each in imports.libraries(evidence) if all(map(has_swap, each.running))]
+    found = imports.really_freed(evidence, found)
+    is_slow = sum(each.time_s for each in found) >= _LEAST_IMPORT_SHARE * evidence.whole_s
+    return found if is_slow or not evidence.record else []
 
 
 def _taken_away(swap: Swap) -> set[ast.AST]:

@@ -123,6 +123,21 @@ class _Use:
     method: str
     call: ast.Call
     frozen: ast.Call | None
+    variable: ast.expr | None  # which holds the result of `frozen`, unless that is used at once
+
+    def take(self, helper: Helper, arguments: dict[str, ast.expr]) -> dict[str, str]:
+        """Return each argument's text in a helper. A frozen distribution tells its own."""
+        held: dict[ast.expr, str] = {}
+        if self.frozen and self.variable:
+            name, keywords = helper.take(self.variable, "frozen"), self.frozen.keywords
+            helper.require(
+                f'type(getattr({name}, "dist", None)).__name__ == "{self.name}_gen"',
+                f"len({name}.args) == {len(self.frozen.args)}",
+                f"list({name}.kwds) == {[each.arg for each in keywords]}".replace("'", '"'),
+            )
+            held = {each: f"{name}.args[{n}]" for n, each in enumerate(self.frozen.args)}
+            held |= {each.value: f'{name}.kwds["{each.arg}"]' for each in keywords}
+        return {name: held.get(x) or helper.take(x, name) for name, x in arguments.items()}
 
     def arguments(self, own: list[str], parameters: list[str]) -> dict[str, ast.expr] | None:
         """Return the arguments by name, in the order in which they are evaluated."""
@@ -144,14 +159,24 @@ class _Use:
 def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
     if not isinstance(node, ast.Call) or not isinstance(node.func, ast.Attribute):
         return
-    owner = node.func.value
+    owner, variable = node.func.value, None
     frozen = owner if isinstance(owner, ast.Call) else None
+    match site.spellings.bindings(site.source).get(getattr(owner, "id", "")):
+        # A distribution in a variable may have been given a generator of its own.
+        case [ast.Assign([ast.Name()], ast.Call() as made)] if node.func.attr != "rvs":
+            frozen, variable = made, owner
     value = site.evidence.value(owner := frozen.func if frozen else owner)
     if value and value.type.startswith("scipy.stats.") and site.spellings.is_fixed(owner):
-        use = _Use(value.type.rpartition(".")[2].removesuffix("_gen"), node.func.attr, node, frozen)
+        use = _Use(
+            value.type.rpartition(".")[2].removesuffix("_gen"),
+            node.func.attr,
+            node,
+            frozen,
+            variable,
+        )
         if use.name in _DISTRIBUTIONS:
             yield from _univariate(site, use, _DISTRIBUTIONS[use.name])
-        elif use.name == "multivariate_normal" and use.method in ("pdf", "logpdf"):
+        elif use.name == "multivariate_normal" and use.method in ("pdf", "logpdf") and not variable:
             yield from _multivariate_normal(site, use)
 
 
@@ -169,7 +194,7 @@ def _univariate(site: Site, use: _Use, distribution: _Distribution) -> Iterator[
     if not (are_numbers if method == "rvs" else are_doubles):
         return
     helper = Helper(site, use.call)
-    given = {name: helper.take(each, name) for name, each in arguments.items()}
+    given = use.take(helper, arguments)
     if given:
         test = ("are_plain_numbers", _ARE_NUMBERS) if are_numbers else ("are_doubles", _ARE_DOUBLES)
         helper.require(f"{helper.shared(*test)}({', '.join(given.values())})")
