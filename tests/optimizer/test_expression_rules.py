@@ -89,6 +89,7 @@ TAKEN = {
     ],
     "round trip": [("u = ifft2(z)\nreturn fft2(u)", "z=waves(30, 20)")],
     "convolution": [
+        ("np.convolve(x, k)", "x=normal(600), k=np.ones(201)"),  # too long for the Numba form
         *(
             (f"np.{name}(x, k, '{mode}')", "x=normal(600), k=np.ones(30) / 30")
             for name in ("convolve", "correlate")

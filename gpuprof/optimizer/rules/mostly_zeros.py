@@ -71,7 +71,7 @@ class _Loop:
                 # Inner expressions come first, since the outer ones' new text holds theirs.
                 for node in reversed(list(names.walk(inner.expressions))):
                     if isinstance(node, ast.BinOp | ast.Call):
-                        self._replace(inner, node)
+                        self._swap_in(inner, node)
         refuse_unless(self._replacing and has_builtins(site, self._definitions))
         refuse_unless(not is_in_added_code(site, [_REASON]))
         lines = [f"{name} = {text}" for name, text in self._before.items()]
@@ -85,7 +85,7 @@ class _Loop:
             definitions=tuple(dict.fromkeys(self._definitions)),
         )
 
-    def _replace(self, site: Site, node: ast.expr) -> None:
+    def _swap_in(self, site: Site, node: ast.expr) -> None:
         call = site.read(node, ("matmul", "dot", "linalg.solve", "scipy.linalg.solve"), "a b")
         if not call:
             return
