@@ -6,6 +6,7 @@ the file uses. `Source.indented` turns such code back into the file's own style.
 
 import ast
 import builtins
+import collections
 import functools
 import io
 import itertools
@@ -117,7 +118,7 @@ class Source:
             # An earlier patch has imported Numba in a `try`.
             first = statement.body[0] if isinstance(statement, ast.Try) else statement
             for name, imported in _imports(first if quick_numba_name(first) else statement):
-                if imported == module and self._is_only_imported(name.partition(".")[0]):
+                if imported == module and name.partition(".")[0] in self._only_imported:
                     return name, ()
         package, _, last = module.rpartition(".")
         name = self.fresh(_USUAL_ALIASES.get(module, last))
@@ -163,15 +164,18 @@ class Source:
         is_used = name in self._names or name in self.reserved
         return is_used or keyword.iskeyword(name) or hasattr(builtins, name)
 
-    def _is_only_imported(self, name: str) -> bool:
-        """Whether no scope in the file gives the name any meaning but one imported module."""
-        meanings = {
-            imported if "." not in spelling else name
-            for node in self.nodes
-            for spelling, imported in _imports(node)
-            if spelling.partition(".")[0] == name
+    @functools.cached_property
+    def _only_imported(self) -> set[str]:
+        """The names to which no scope in the file gives any meaning but one imported module."""
+        meanings = collections.defaultdict(set)
+        for spelling, imported in (each for node in self.nodes for each in _imports(node)):
+            name = spelling.partition(".")[0]
+            meanings[name].add(imported if name == spelling else name)
+        return {
+            name
+            for name in meanings
+            if len(meanings[name]) == 1 and not any(_defines(node, name) for node in self.nodes)
         }
-        return len(meanings) == 1 and not any(_defines(node, name) for node in self.nodes)
 
     def _between(
         self, start: tuple[int, int], end: tuple[int, int], replacing: Mapping[ast.expr, str]

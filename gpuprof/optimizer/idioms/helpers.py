@@ -12,6 +12,7 @@ user's own expression, which serves every value that the faster code is not writ
 import ast
 import builtins
 import copy
+import functools
 import itertools
 import keyword
 import re
@@ -20,7 +21,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import guards, names
-from ..sources import indent
+from ..sources import Source, indent
 from ..values import Value
 from .site import Site
 from .spelling import is_literal
@@ -224,8 +225,13 @@ class _OldCode:
 def has_builtins(site: Site, definitions: list[str]) -> bool:
     """Whether the builtins that some top-level code uses keep their meaning in the file."""
     used = names.read(ast.parse("\n".join(definitions)).body) & vars(builtins).keys()
-    declared = (each.names for each in site.source.nodes if isinstance(each, ast.Global))
-    return not used & names.written(site.source.tree.body).union(*declared)
+    return not used & _globals_of(site.source)
+
+
+@functools.lru_cache(maxsize=16)
+def _globals_of(source: Source) -> set[str]:
+    declared = (each.names for each in source.nodes if isinstance(each, ast.Global))
+    return names.written(source.tree.body).union(*declared)
 
 
 def is_global_name(site: Site, node: ast.AST) -> bool:
