@@ -71,25 +71,19 @@ class Surroundings:
 
     def named_lambda(self, node: ast.expr) -> ast.Lambda | None:
         """Return the lambda that a name means, if its file gives that name to nothing else."""
-        source = self.evidence.source(node)
+        source, seen = self.evidence.source(node), self.evidence.value(node)
+        if not seen or not seen.defined_at or not seen.name.endswith("<lambda>"):
+            return None
         if not isinstance(node, ast.Name) or node.id in self._set_in_modules:
             return None
-        bindings = [
-            each
-            for each in source.nodes
-            if (node.id == getattr(each, "arg", "") and isinstance(each, ast.arg))
-            or (
-                node.id == getattr(each, "id", "")
-                and not isinstance(getattr(each, "ctx", 0), ast.Load)
-            )
-        ]
+        variables = (x for x in source.nodes if not isinstance(getattr(x, "ctx", None), ast.Load))
+        bindings = [x for x in variables if getattr(x, "id", getattr(x, "arg", "")) == node.id]
         if len(bindings) != 1 or self._meanings[source][node.id]:
             return None
-        statement, seen = source.parent(bindings[0]), self.evidence.value(node)
+        statement = source.parent(bindings[0])
         value = statement.value if isinstance(statement, ast.Assign) else None
-        is_seen = value and seen and seen.defined_at and seen.defined_at[1] == value.lineno
         is_in_reach = source.scope(bindings[0]) in source.ancestors(node)
-        return value if isinstance(value, ast.Lambda) and is_seen and is_in_reach else None
+        return value if isinstance(value, ast.Lambda) and is_in_reach else None
 
     def module(self, name: str, near: ast.stmt) -> tuple[str, tuple[str, ...]]:
         """Remember `Source.module`, which searches the whole file."""
