@@ -40,7 +40,7 @@ class _Fusion:
 
     def __init__(self, frame: Frame, shaped: ast.expr, rank: int, target: str = "") -> None:
         self.frame, self.rank, self.leaves = frame, rank, list[_Leaf]()
-        self._shapes, self.ops = self._seen(shaped, rank) if not target else [], 0
+        self._whole, self.ops = shaped, 0
         if target:
             self.leaves.append(_Leaf("target", target, list(range(rank))))
 
@@ -48,7 +48,7 @@ class _Fusion:
         """Return how one item of an expression is computed."""
         value = self.frame.found.get(node, frozenset())
         if not kinds.are(value, Array) or kinds.dtypes(value) != {"float64"}:
-            return self._leaf(node)
+            return self.leaf(node)
         self.ops += 1
         match node:
             case ast.BinOp() if sign := _SIGNS.get(type(node.op)):
@@ -58,18 +58,18 @@ class _Fusion:
             case ast.UnaryOp(op=ast.USub()):
                 return f"(-{self.formula(node.operand)})"
             case ast.BinOp(op=ast.MatMult()) if self._is_outer(node.left, node.right):
-                return f"({self._leaf(node.left, [0, None])} * {self._leaf(node.right, [None, 1])})"
+                return f"({self.leaf(node.left, [0, None])} * {self.leaf(node.right, [None, 1])})"
             case ast.Call(args=arguments, keywords=[]):
                 name = self.frame.numpy_names.get(node, "")
                 if name in _FUNCTIONS and all(map(self._is_real, arguments)):
                     return f"$np.{name}({', '.join(map(self.bare, arguments))})"
                 if name in _PRODUCTS and self._is_outer(*arguments):
                     left, right = arguments
-                    return f"({self._leaf(left, [0, None])} * {self._leaf(right, [None, 1])})"
+                    return f"({self.leaf(left, [0, None])} * {self.leaf(right, [None, 1])})"
                 if name == "outer" and self.rank == 2 and all(map(self._is_vector, arguments)):
-                    return f"({self._leaf(arguments[0], [0])} * {self._leaf(arguments[1], [1])})"
+                    return f"({self.leaf(arguments[0], [0])} * {self.leaf(arguments[1], [1])})"
         self.ops -= 1
-        return self._leaf(node)
+        return self.leaf(node)
 
     def bare(self, node: ast.expr) -> str:
         return ast.unparse(ast.parse(self.formula(node).replace("$", "__"))).replace("__np", "$np")
@@ -84,10 +84,13 @@ class _Fusion:
         tests = [
             f"{each.name}.shape != {self._shape(each)}"
             for each in arrays
-            if not all(x.startswith(f"{each.name}.") for x in lengths) or None in each.axes
+            if [lengths[x] if x is not None else "1" for x in each.axes]
+            != [f"{each.name}.shape[{x}]" for x in range(len(each.axes))]
         ]
         checks = [f"if {' or '.join(tests)}:\n    raise ValueError"] if tests else []
-        body = "\n".join([f'"""{purpose}"""', f"shape = ({', '.join(lengths)},)", *checks, *lines])
+        is_first = lengths == [f"{arrays[0].name}.shape[{x}]" for x in range(len(arrays[0].axes))]
+        shape = f"{arrays[0].name}.shape" if is_first else _tuple(lengths)
+        body = "\n".join([f'"""{purpose}"""', f"shape = {shape}", *checks, *lines])
         lifting, parameters = self.frame.lifting, ", ".join(each.name for each in self.leaves)
         name = lifting.name_for(wanted, parameters + body)
         text = f"{_JIT}def {name}({parameters}):\n{indent(body)}"
@@ -100,7 +103,7 @@ class _Fusion:
     def _shape(self, leaf: _Leaf) -> str:
         if leaf.axes == list(range(self.rank)):
             return "shape"
-        return f"({', '.join('1' if x is None else f'shape[{x}]' for x in leaf.axes)},)"
+        return _tuple(["1" if x is None else f"shape[{x}]" for x in leaf.axes])
 
     def _is_real(self, node: ast.expr) -> bool:
         value = self.frame.found.get(node, frozenset())
@@ -121,7 +124,7 @@ class _Fusion:
             raise _UnfitError
         return shapes
 
-    def _leaf(self, node: ast.expr, axes: list[int | None] | None = None) -> str:
+    def leaf(self, node: ast.expr, axes: list[int | None] | None = None) -> str:
         value, text = self.frame.found.get(node, frozenset()), self.frame.text(node)
         is_number = kinds.are(value, Number)
         if not (is_number or kinds.are(value, Array)) or value & kinds.NONE:
@@ -141,11 +144,12 @@ class _Fusion:
 
     def _axes(self, shapes: list[tuple[int, ...]]) -> list[int | None]:
         found: list[int | None] = []
-        for axis, lengths in enumerate(zip(*shapes, strict=True), self.rank - len(shapes[0])):
+        wholes = self._seen(self._whole, kinds.rank(self.frame.found[self._whole]))
+        for axis, lengths in enumerate(zip(*shapes, strict=True), -len(shapes[0])):
             is_always_one = set(lengths) == {1}
-            if 1 in lengths and not is_always_one and all(x[axis] > 1 for x in self._shapes):
+            if 1 in lengths and not is_always_one and all(x[axis] > 1 for x in wholes):
                 raise _UnfitError
-            found.append(None if is_always_one else axis)
+            found.append(None if is_always_one else self.rank + axis)
         return found
 
     def _name(self, node: ast.expr) -> str:
@@ -172,16 +176,40 @@ def summed(frame: Frame, node: ast.expr, axes: list[int], is_kept: bool, is_squa
         return ""
     if not fusion.ops:
         return ""
-    what = "the squares of " if is_squared else ""
-    purpose = f"Add up {what}an expression, with no temporary arrays."
     shown = [x for x in range(rank) if is_kept or x not in axes]
+    return _sum(fusion, term, shown, axes)
+
+
+def einsum(frame: Frame, node: ast.Call) -> kinds.Kinds:
+    """Translate an einsum of several float64 arrays whose subscripts are all written out."""
+    subscripts, operands = getattr(next(iter(node.args), None), "value", ""), node.args[1:]
+    given, arrow, wanted = str(subscripts).replace(" ", "").partition("->")
+    letters = list(dict.fromkeys(wanted + given.replace(",", "")))
+    values = list(map(frame.without_effects, operands))
+    is_plain = arrow and "." not in letters and len(letters) <= len(nests.COUNTERS)
+    if not is_plain or node.keywords or not 1 < len(operands) == given.count(",") + 1:
+        raise kinds.Declined("einsum is given unusual arguments")
+    if kinds.dtypes(kinds.join(*values)) != {"float64"} or not all(map(kinds.rank, values)):
+        raise kinds.Declined("einsum is given unusual arrays")
+    fusion, pairs = _Fusion(frame, node, len(letters)), zip(operands, given.split(","), strict=True)
+    try:
+        term = " * ".join(fusion.leaf(x, list(map(letters.index, y))) for x, y in pairs)
+    except _UnfitError:
+        raise kinds.Declined("einsum is given unusual arrays") from None
+    frame.edits[node] = _sum(fusion, term, list(range(len(wanted))), [])
+    return kinds.one(Array("float64", len(wanted)) if wanted else Number("float64"))
+
+
+def _sum(fusion: _Fusion, term: str, shown: list[int], axes: list[int]) -> str:
+    """The result has the axes in `shown`. Those that are in `axes` too have a length of 1."""
+    purpose = "Add up an expression, with no temporary arrays."
     if not shown:
         lines = "total = 0.0", fusion.loops(f"total += {term}"), "return total"
         return fusion.call("sum_of_items", purpose, *lines)
-    shape = "".join("1, " if x in axes else f"shape[{x}], " for x in shown).strip()
+    shape = _tuple(["1" if x in axes else f"shape[{x}]" for x in shown])
     index = ", ".join("0" if x in axes else nests.COUNTERS[x] for x in shown)
     lines = (
-        f"result = $np.zeros(({shape}))",
+        f"result = $np.zeros({shape})",
         fusion.loops(f"result[{index}] += {term}"),
         "return result",
     )
@@ -198,9 +226,17 @@ def stored(frame: Frame, target: str, rank: int, op: ast.operator | None, node: 
         line = f"target[{nests.index(rank)}] {sign}= {fusion.bare(node)}"
     except _UnfitError:
         return ""
-    others = [each.name for each in fusion.leaves[1:] if each.axes]
-    lines = [*(f"{each} = $apart({each}, target)" for each in others), fusion.loops(line)]
+    lines = []
+    for each in (each for each in fusion.leaves[1:] if each.axes):
+        is_small = len(set(each.axes) - {None}) < rank
+        safe = f"{each.name}.copy()" if is_small else f"$apart({each.name}, target)"
+        lines.append(f"{each.name} = {safe}")
+    lines.append(fusion.loops(line))
     return fusion.call("update_items", "Assign an expression, with no temporary arrays.", *lines)
+
+
+def _tuple(items: list[str]) -> str:
+    return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
 
 
 def _is_worth_it(frame: Frame, node: ast.expr) -> bool:

@@ -4,7 +4,7 @@ import ast
 import operator
 from collections.abc import Sequence
 
-from . import arithmetic, kinds, new_arrays, products, reductions, sequences, shapes
+from . import arithmetic, fusing, kinds, new_arrays, products, reductions, sequences, shapes
 from .frames import Frame, Operand, scalar_type
 from .kinds import Array, Declined, Kinds, Number, Tuple
 from .new_arrays import as_array, dimensions
@@ -37,6 +37,7 @@ _OTHERS = {
     "imag": "0", "angle": "01", "diag": "1", "convolve": "1 1",
     "percentile": "1 0", "quantile": "1 0", "corrcoef": "1 1",
     "linalg.inv": "2", "linalg.det": "2", "linalg.solve": "2 12", "linalg.cholesky": "2",
+    "linalg.pinv": "2",
 }  # fmt: skip
 _ANY_DTYPE = "unique", "flatnonzero", "argwhere"
 _OWN_VERSIONS = {"clip": "$clip_number", "cross": "$cross_product"}
@@ -116,6 +117,8 @@ def function(frame: Frame, node: ast.Call, name: str, *owner: Operand) -> Kinds:
         return new_arrays.create(frame, node, name, owner)
     if name in reductions.REDUCTIONS:
         return reductions.reduce(frame, node, name, owner)
+    if name == "einsum":
+        return fusing.einsum(frame, node)
     if name in shapes.NAMES:
         return shapes.translated(frame, node, name, owner)
     keywords = {str(each.arg): each.value for each in node.keywords}

@@ -29,7 +29,7 @@ def look_up(
     values, found = _listed(
         frame, holder, "values", frame.top.written("list({}.values())", holder.text), items
     )
-    if not kinds.are(found, kinds.Number | Tuple):
+    if not kinds.are(found, kinds.Number | Tuple | Text | kinds.Array):
         raise Declined(f"{holder.text} holds values that cannot be compiled")
     if not default:
         frame.edit(node, "{}[{}.index({})]", values, keys, frame.bracketed(key))
@@ -84,6 +84,13 @@ def _keys(
     wanted = key.kinds if isinstance(key, Operand) else frame.evaluate(key)
     parts = kinds.single(wanted, Tuple).items if kinds.are(wanted, Tuple) else (wanted,)
     each = frame.lifting.source.fresh("key")
+    is_word = kinds.are(wanted, Text) and frame.lifting.knows(sequences.REAL_STRINGS)
+    if is_word or (
+        kinds.are(wanted, Text) and not all(x.is_character for x in kinds.select(wanted, Text))
+    ):
+        name, found = _listed(frame, holder, "words", frame.top.written("list({})", text), seen)
+        kinds.every(found, Text)
+        return name
     if all(kinds.are(part, Text) for part in parts):
         is_character = all(x.is_character for part in parts for x in kinds.select(part, Text))
         if not is_character or frame.lifting.knows(sequences.REAL_STRINGS):

@@ -47,7 +47,8 @@ def compiled_products(a, v):
         square = a @ a.T + np.eye(len(a))
         found = np.dot(v, i), np.dot(a, v) @ a, np.inner(v, v), a.T @ a[:, :1]
         solved = np.linalg.inv(square), np.linalg.solve(square, a[:, 0]), np.cross(v[:3], v[1:])
-    return found, solved
+        summed = np.einsum("ij,j,kj->ki", a, v, a[::-1]), np.einsum("ii,i->", square, a[:, 0])
+    return found, solved, summed
 
 
 def compiled_in_place(a, v):

@@ -5,6 +5,8 @@ import sys
 import numpy as np
 from showing import show
 
+STEPS = {"left": -1, "right": 1}
+
 
 class Walker:
     def __init__(self):
@@ -88,7 +90,7 @@ def compiled_episodes(walker, n):
         if turn == 2:
             walker.reset()
         move = np.random.choice(walker.moves)
-        walker.place += 1 if move == "right" else -1
+        walker.place += STEPS[move] if move != "stay" else 0
     return move
 
 
