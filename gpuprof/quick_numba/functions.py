@@ -38,7 +38,12 @@ class CompiledFunction:
         kinds = tuple(map(_kind, args))
         if (compiled := self._by_kinds.get(kinds)) is None:
             with _loading:
-                compiled = self._saved_code(kinds, args) or self._dispatcher
+                # If compiling fails, later calls go to Numba, which remembers that it did.
+                try:
+                    compiled = self._saved_code(kinds, args) or self._dispatcher
+                except Exception:
+                    self._by_kinds[kinds] = self._dispatcher
+                    raise
             self._by_kinds[kinds] = compiled
         return compiled(*args)
 

@@ -83,6 +83,8 @@ def truth(frame: Frame, node: ast.expr) -> None:
         frame.edits[node] = "True"
     elif kinds.are(value, List):
         sequences.read_items(frame, value)
+        if value & kinds.NONE:
+            frame.edit(node, "$has_items({})", node)
     elif kinds.are(value, Text):
         frame.lifting.learn(REAL_STRINGS)
     elif kinds.are(value, Record) and frame.lifting.program.is_always_true(
@@ -91,8 +93,8 @@ def truth(frame: Frame, node: ast.expr) -> None:
         frame.edit(node, "({} is not None)", frame.bracketed(node))
     elif kinds.are(value, Array):
         frame.edit(node, "$only_item({})", node)
-    else:
-        kinds.every(value, Number)
+    elif kinds.every(value, Number) and value & kinds.NONE:
+        frame.edit(node, "$is_true({})", node)
 
 
 def binary(

@@ -64,6 +64,8 @@ def reduce(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]) ->
         frame.edit(node, "{}" if name == "sum" else "$np.sqrt({})", call)
         return found
     if kinds.are(found, Array):
+        if name in ("sum", "mean") and axes == [rank - 1]:
+            _note_rounding(frame, array.node, name)
         frame.edit(node, "{}({})", _along(frame, name, rank, axes, is_kept, found), text)
         return found
     frame.edit(node, _whole(frame, name, array), text)
@@ -100,12 +102,17 @@ def _along(
     shape = "".join(f"a.shape[{each}], " if each in kept else "1, " for each in shown).strip()
     index = ", ".join(nests.COUNTERS[each] if each in kept else "0" for each in shown)
     part = f"a[{nests.index(rank, dict.fromkeys(axes, ':'))}]"
+    template = REDUCTIONS[function]
+    # Along other axes than the last, NumPy adds the terms in their order.
+    is_pairwise = function in ("sum", "mean") and axes == [rank - 1] and dtype == "float64"
+    if is_pairwise and frame.lifting.way.keeps_bits:
+        words, template = ["pairwise", *words], f"$pairwise_{function}({{}})"
     return nests.helper(
         frame,
         "_".join([*words, "kept"] if is_kept else words).replace("_float64", ""),
         "a",
         f"Return np.{function}(a, axis={tuple(axes)}{', keepdims=True' if is_kept else ''}).",
         f"result = $np.empty(({shape}), {scalar_type(dtype)})",
-        nests.over("a", kept, f"result[{index}] = {REDUCTIONS[function].format(part)}"),
+        nests.over("a", kept, f"result[{index}] = {template.format(part)}"),
         "return result",
     )

@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 from ..guards import IS_FUNCTION
 from ..sources import Source
+from .array_support import ARRAYS
 from .compiled_support import COMPILED
+from .numerical_support import NUMERICAL
 from .random_support import DRAWS
 
 _MODULES = {"np": "numpy"} | {
@@ -120,7 +122,8 @@ def _functions(text: str, decorator: str = "") -> dict[str, str]:
 
 
 JIT = "@$numba.njit(cache=True, boundscheck=True)\n"
-FUNCTIONS = _functions(_AROUND) | _functions(DRAWS[0]) | _functions(COMPILED + DRAWS[1], JIT)
+FUNCTIONS = _functions(_AROUND) | _functions(DRAWS[0])
+FUNCTIONS |= _functions(COMPILED + ARRAYS + NUMERICAL + DRAWS[1], JIT)
 FUNCTIONS["is_function"] = IS_FUNCTION
 # These check their shapes first, and run faster if the compiler may reorder their sums.
 for _name in "inner", "matrix_vector", "matrix_product":

@@ -1,6 +1,8 @@
 """Writes the compiled function, and the code that tries it in place of the lifted statements."""
 
 import ast
+import itertools
+from collections.abc import Iterator
 
 from .. import names
 from ..rewrites import Rewrite
@@ -8,7 +10,7 @@ from ..sources import indent
 from . import sharing
 from .frames import Frame, listed
 from .inputs import passed
-from .kinds import Declined
+from .kinds import Declined, Dict, List, select
 from .passing import Passing
 from .printing import SHOWN
 from .results import Results
@@ -35,13 +37,14 @@ def wrapped(frame: Frame, body: str) -> Rewrite:
         inputs.opening.append(f"{printed} = []")
         line = lifting.printed.replace(SHOWN, shown)
         inputs.write_backs.append(f"for {shown} in {results.add(printed)}:\n{indent(line)}")
+    links = list(_links(frame, results))
     plain = [f"{name}[{number}]" for number in range(len(values) + len(results.more))]
     texts += [inputs.conversions.get(each, each) for each in plain[len(values) :]]
     targets = dict(zip((x.text for x in lifting.outputs), plain[lifting.returns :], strict=False))
     targets |= inputs.boxes
 
     function, definition = _definition(frame, body, inputs, results.more, len(plain))
-    attempt, after = _attempt(frame, function, inputs, plain, texts, targets)
+    attempt, after = _attempt(frame, function, inputs, plain, texts, targets, links)
     if len(plain) == 1:  # One result comes back by itself, and not in a tuple.
         attempt, after = ([x.replace(plain[0], name) for x in each] for each in (attempt, after))
     if inputs.undoing:
@@ -60,6 +63,16 @@ def wrapped(frame: Frame, body: str) -> Rewrite:
         imports=tuple(lifting.support.imports),
         definitions=definitions,
     )
+
+
+def _links(frame: Frame, results: Results) -> Iterator[str]:
+    """Yield the lines that let two variables share a list or dict again, as they did at the end."""
+    for (first, value), (second, other) in itertools.combinations(frame.lifting.outputs.items(), 2):
+        for kind, part in (List, ""), (Dict, "[0]"):
+            if select(value & other, kind):
+                one, two = (f"{frame.argument(each)}{part}" for each in (first, second))
+                is_same = results.add(frame.written("$is_same({}, {})", one, two))
+                yield f"if {is_same}:\n    {second.text} = {first.text}"
 
 
 def _definition(
@@ -87,6 +100,7 @@ def _attempt(
     plain: list[str],
     texts: list[str],
     targets: dict[str, str],
+    links: list[str],
 ) -> tuple[list[str], list[str]]:
     """Return the lines that may fail, and those that follow if they do not."""
     lifting, name = frame.lifting, frame.lifting.local_name("results")
@@ -108,6 +122,7 @@ def _attempt(
         return [call(f"{name} = "), assignment(", ".join(targets), texts)], []
     attempt = [call(f"{name} = "), *([assignment(name, texts)] if texts != plain else [])]
     after = [*inputs.write_backs, *(f"{target} = {text}" for target, text in targets.items())]
+    after += links
     return attempt, [*after, *([f"return {plain[0]}"] if lifting.returns else [])]
 
 

@@ -9,7 +9,7 @@ from .. import names
 from ..evidence import Evidence
 from ..loops.compiling import Compiled, compiled, with_same_bits
 from ..loops.kinds import Declined
-from ..loops.program import Program
+from ..loops.program import Program, declared
 from ..rewrites import Rewrite
 from ..traps import traps_float_errors
 
@@ -76,7 +76,8 @@ def _parts(program: Program, run: list[ast.stmt]) -> Iterator[Compiled]:
     evidence = program.evidence
     if not run or not _pays(evidence, run):
         return
-    source = evidence.source(run[0])
+    if isinstance((source := evidence.source(run[0])).scope(run[0]), ast.ClassDef):
+        return
     can_return = isinstance(run[-1], ast.Return) or (
         isinstance(source.parent(run[0]), ast.FunctionDef) and run[-1] is source.block(run[0])[-1]
     )
@@ -84,6 +85,7 @@ def _parts(program: Program, run: list[ast.stmt]) -> Iterator[Compiled]:
         each
         for each in run
         if names.leaves_its_loop([each])
+        or _must_stay(each)
         or not source.has_own_lines([each])
         or (_returns([each]) and not can_return)
         or not (_is_interpreted(evidence, run) or _is_interpreted(evidence, [each]))
@@ -96,6 +98,12 @@ def _parts(program: Program, run: list[ast.stmt]) -> Iterator[Compiled]:
     if blamed:
         yield from _parts(program, run[: run.index(blamed)])
         yield from _parts(program, run[run.index(blamed) + 1 :])
+
+
+def _must_stay(statement: ast.stmt) -> bool:
+    """A docstring or a declaration has no effect, or is an error, inside the wrapper."""
+    is_text = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+    return is_text or bool(declared([statement]))
 
 
 def _pays(evidence: Evidence, statements: list[ast.stmt]) -> bool:

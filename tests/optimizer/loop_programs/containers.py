@@ -89,6 +89,15 @@ def compiled_chain(n):
     return times, chain
 
 
+def compiled_best_tour(n):
+    best, tour = None, [0, 1, 2]
+    for i in range(n):
+        tour = tour[1:] + tour[:1]
+        if i % 2:
+            best = tour
+    return {"best": best, "is the last": best is tour}
+
+
 def balls():
     return [{"size": 1.0, "colour": np.ones(3), "shine": 0.5}, {"size": 2.0, "colour": np.ones(3)}]
 
@@ -100,9 +109,10 @@ show(compiled_sorting, [5, 3, 8, 2, 9, 3], scaling(-1))
 show(compiled_balls, balls(), np.array([0.5, 1.5, 3.0]))
 show(compiled_swarm, [Particle() for _ in range(5)], 3)
 show(compiled_chain, 30)
+show(compiled_best_tour, 4)
 if sys.argv[1:]:
     for n in 0, 1, 9:
-        for function in compiled_counts, compiled_missing_key, compiled_chain:
+        for function in compiled_counts, compiled_missing_key, compiled_chain, compiled_best_tour:
             show(function, n)
         show(compiled_swarm, [Particle() for _ in range(3)], n)
     for factor in 0, 2**70, 0.5:

@@ -94,6 +94,21 @@ def compiled_episodes(walker, n):
     return move
 
 
+def compiled_in_parts(a, names):
+    """Only some of these statements can be compiled."""
+    global CALLS
+    CALLS += 1
+    b = a[0] * 2 + CALLS
+    names[f"call {CALLS % 2}"] = b
+    a[1] += b / 3
+    return a[1] - b
+
+
+CALLS, shared = 0, (np.ones(2), {})
+for _ in range(600):
+    compiled_in_parts(*shared)
+show(compiled_in_parts, *shared)
+print(compiled_in_parts.__doc__)
 show(compiled_windows, Walker(), np.ones((4, 4)))
 show(compiled_stopping, 9)
 show(compiled_handled, np.ones(4), 3)
