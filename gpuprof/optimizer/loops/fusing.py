@@ -132,7 +132,7 @@ class _Fusion:
         if isinstance(node, ast.Constant) and text == repr(node.value):
             return text
         rank = kinds.rank(value)
-        if rank > self.rank or (axes and len(axes) != rank):
+        if len(axes) != rank if axes is not None else rank > self.rank:
             raise _UnfitError
         if not axes and [(x.name, x.text) for x in self.leaves[:1]] == [("target", text)]:
             return self.leaves[0].item
@@ -187,7 +187,13 @@ def einsum(frame: Frame, node: ast.Call) -> kinds.Kinds:
     letters = list(dict.fromkeys(wanted + given.replace(",", "")))
     values = list(map(frame.without_effects, operands))
     is_plain = arrow and "." not in letters and len(letters) <= len(nests.COUNTERS)
-    if not is_plain or node.keywords or not 1 < len(operands) == given.count(",") + 1:
+    is_valid = len(set(wanted) & set(given)) == len(wanted)
+    if (
+        not is_plain
+        or not is_valid
+        or node.keywords
+        or not 1 < len(operands) == given.count(",") + 1
+    ):
         raise kinds.Declined("einsum is given unusual arguments")
     if kinds.dtypes(kinds.join(*values)) != {"float64"} or not all(map(kinds.rank, values)):
         raise kinds.Declined("einsum is given unusual arrays")
