@@ -74,8 +74,8 @@ class Evidence:
     def values(self, expression: ast.expr) -> list[Value]:
         """Return each kind of value that an expression gave, or none if it was never seen to run.
 
-        A name that is assigned has what it was given. Slices, starred items and the parts of an
-        f-string have no values.
+        A name that is assigned has what it was given. Slices, starred items and f-strings have no
+        values, though most expressions in them do.
         """
         if isinstance(expression, ast.Constant):
             return [describe(expression.value)]

@@ -198,6 +198,8 @@ TAKEN = {
         ("np.average(x, weights=w)", "x=normal(9), w=positive(9)"),
         ("np.nan_to_num(x), np.pad(x, n)", "x=normal(3, 4), n=2"),
         ("np.kron(a, b)", "a=normal(3, 4), b=waves(2, 5)"),
+        ("f'é {np.max(x)!r:>9} {np.min(x)=} {np.mean(x[:2]):.{np.argmax(x)}f}'", "x=normal(3)"),
+        ('return f"""a\n{np.max(x)}\n b {np.max(x)}""" + f"{np.max(x)}"', "x=normal(3)"),
         ("np.power(x, n)", "x=0.5, n=3"),
         ("np.round(x, n), np.round(x)", "x=2.675, n=2"),
         ("np.isclose(x, y)", "x=1.000001, y=1"),

@@ -30,7 +30,12 @@ class HelperNames:
         own = f"{swap.name}_{purpose(site)}".rstrip("_")
         numbered = (f"{own}{number}" for number in itertools.count(2))
         names = itertools.chain([swap.name, own], numbered)
-        name = next(each for each in names if self._is_free(site.source, each, swap))
+        twins = (
+            name
+            for (source, name), given in self._given.items()
+            if source is site.source and all(x.definition == swap.definition for x in given)
+        )
+        name = next(x for x in itertools.chain(twins, names) if self._is_free(site.source, x, swap))
         self._given.setdefault((site.source, name), []).append(swap)
         return name
 

@@ -10,6 +10,7 @@ import re
 import sys
 import time
 import types
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -119,7 +120,7 @@ class _Instrumenter:
     """Gives each statement a copy that notes its values, and a counter that says when it runs."""
 
     def __init__(self, watching: Watching, file: Observed, source: Source) -> None:
-        self._watching, self._file = watching, file
+        self._watching, self._file, self._source = watching, file, source
         self._index = {node: index for index, node in enumerate(source.nodes)}
         self._compiled_names = {
             argument.id
@@ -177,8 +178,12 @@ class _Instrumenter:
         ]
 
     def _noted(self, node: Any) -> Any:
-        if not isinstance(node, ast.AST) or isinstance(node, ast.Constant | ast.JoinedStr):
+        if not isinstance(node, ast.AST) or isinstance(node, ast.Constant):
             return node
+        if isinstance(node, ast.FormattedValue) and not _can_be_edited(self._source, node.value):
+            return node  # No rule touches what has no values.
+        if isinstance(node, ast.JoinedStr | ast.FormattedValue):
+            return self._with_noted_parts(node)
         if type(node).__name__ == "TemplateStr":
             return node
         inner = self._with_noted_parts(node)
@@ -198,6 +203,18 @@ class _Instrumenter:
         number = ast.Constant(self._watching.new_note(self._file, self._index[node]))
         call = ast.Call(ast.Name(_NOTE, ast.Load()), [number, expression], [])
         return ast.copy_location(call, node)
+
+
+def _can_be_edited(source: Source, field: ast.expr) -> bool:
+    """Python 3.11 misplaces some fields of f-strings, and `{x=}` prints the text of its field."""
+    try:
+        line = source.lines[(field.end_lineno or 0) - 1].encode()
+        with warnings.catch_warnings(action="ignore"):
+            found = ast.parse(source.text(field), mode="eval").body
+    except (SyntaxError, ValueError, IndexError):
+        return False
+    is_placed = ast.dump(found) == ast.dump(field)
+    return is_placed and not line[field.end_col_offset :].lstrip(b" )").startswith(b"=")
 
 
 def _names_a_compiler(node: ast.expr) -> bool:
