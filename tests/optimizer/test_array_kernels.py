@@ -198,7 +198,8 @@ def test_the_series_are_right_to_a_few_bits_for_any_number(tmp_path):
         (expected, _), (found, _) = (outcome(each.waves, [np.array(x)]) for each in (old, new))
         for pair in zip(found, expected, strict=True):
             np.testing.assert_allclose(*pair, rtol=1e-15, atol=1e-323)
-    assert new.sin_in_place._by_kinds
+    assert compiled_kernels(new)
+    assert "sin_in_place(" in kernel_text(proposal)
     assert [each.item() for each in new.waves(np.zeros(1))] == [1, 0, 0, 1, np.exp(-0.5), -np.inf]
 
 
@@ -467,6 +468,11 @@ HOSTILE = """
         if not thing.scale:
             step = lambda x: x * 3 - 1
         return step(a) * b + a
+
+    def returns_what_it_was_given(a, b, thing):
+        a = bump(a)
+        a *= b * 2
+        return a, a * b + 1
 
     def shadowed_global(a, b, thing):
         offset = len(str(thing.scale))

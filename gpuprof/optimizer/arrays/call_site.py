@@ -51,7 +51,7 @@ def rewrite(run: Run, name: str) -> Rewrite:
     is_direct = len(outputs) == len(buffers) and (
         len(outputs) == 1 or all(x.shape for x in outputs)
     )
-    if returned and not spelt and is_direct:
+    if returned and len(buffers) == len(returned) and is_direct:
         new = "\n".join(layout.lines("return ", _typed(run, call, outputs), level))
         head = guarded(tests, new, "pass").removesuffix("\nelse:\n" + indent("pass"))
         code = [head, _old(run, run.statements, hoisted)]
