@@ -127,6 +127,7 @@ def test_the_trap_in_an_earlier_patch_does_not_keep_a_loop_from_being_compiled(t
         ("a = np.ma.array(a)", "a[i] *= 2"),
         ("counts = {}", "counts[str(i)] = a[i]"),
         ("found = []", "found.append(i if a[i] > 1 else i / 2)"),
+        ("found = []", "found.append([[i]] * 2)"),
         ("f = lambda n: n and f(n - 1)", "a[i] = f(i)"),
         ("import functools; f = functools.cache(lambda n: n)", "a[i] = f(i)"),
     ],

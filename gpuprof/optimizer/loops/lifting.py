@@ -186,6 +186,10 @@ class Lifting:
         """Whether compiled code gets an input list's own arrays, and not copies of them."""
         return site.origin not in self.columns and not self.knows((site, "is long"))
 
+    def may_repeat(self, row: kinds.List) -> bool:
+        """Whether a list may be in another twice, going by its being an item of several."""
+        return sum(row in each.items for each in self._sites.values()) > 1
+
     def changed_lists(self) -> set[str]:
         return {x.origin.text for x in self._sites.values() if x.origin and x.is_changed}
 

@@ -109,6 +109,8 @@ class Results:
         if kinds.are(found, Number) and not found & kinds.NONE:
             self._refuse_first_values(sites, found)
             return self._numbers("$all_as_type", text, found, is_foreign)
+        if any(map(self._frame.lifting.may_repeat, kinds.select(found, List))):
+            raise Declined("a list that is in another twice would come back as two lists")
         if kinds.are(found, Array):
             return self._own_arrays(text, found)
         item = self._frame.lifting.source.fresh(("item", "part", "piece", "bit")[min(depth, 3)])

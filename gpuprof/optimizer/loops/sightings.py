@@ -24,7 +24,10 @@ def seen_in_variable(frame: Frame, node: ast.Name, place: Place) -> list[Value]:
     uses = program.uses(owner, node.id)
     if place.text in names.written(lifting.statements) and owner is lifting.scope:
         settled = program.last_assigned(first, node.id)
-        if settled and not lifting.is_under_way:
+        may_have_grown = any(x.type == "list" for x in settled or ()) and not _just_assigned(
+            frame, node.id
+        )
+        if settled and not may_have_grown and not lifting.is_under_way:
             return settled
         if not _is_bound_before(frame, node.id) and not lifting.way.is_shared:
             return []
@@ -42,12 +45,16 @@ def seen_in_variable(frame: Frame, node: ast.Name, place: Place) -> list[Value]:
 
 def _just_emptied(frame: Frame, name: str) -> list[Value]:
     """Return the empty list that a variable was given, if nothing has used it since."""
+    seen = _just_assigned(frame, name)
+    return seen if all(each.type == "list" and not each.size for each in seen) else []
+
+
+def _just_assigned(frame: Frame, name: str) -> list[Value]:
     lifting, first = frame.lifting, frame.lifting.statements[0]
     block = lifting.source.block(first)
     earlier = names.walk(reversed(block[: block.index(first)]))
     last = next((each for each in earlier if getattr(each, "id", "") == name), None)
-    seen = lifting.evidence.values(last) if isinstance(last, ast.Name) and is_store(last) else []
-    return seen if all(each.type == "list" and not each.size for each in seen) else []
+    return lifting.evidence.values(last) if isinstance(last, ast.Name) and is_store(last) else []
 
 
 def _is_bound_before(frame: Frame, name: str) -> bool:
