@@ -38,7 +38,7 @@ def telling_of_fallbacks(script):
         test = f"if {found[2]}.credit <= 85: " if found[2] else ""
         return f'{found[0]}\n{found[1]}    {test}print("FELL BACK", __import__("sys").exception())'
 
-    handler = r"(?m)^( *)except Exception:$(?!\n.*, saved in)(?=\n.* in (\w+)\.for_python|)"
+    handler = r"(?m)^( *)except Exception:$(?!\n.*state = saved)(?=\n.* in (\w+)\.for_python|)"
     told.write_text(re.sub(handler, telling, script.read_text()))
     return told
 

@@ -7,6 +7,7 @@ So the translation has only to be right when it finishes, and to raise where Pyt
 
 `kinds` has the types that are inferred, and `lifting` and `frames` the state of one translation.
 `compiling` is the way in. It has `translating` walk the code, with the help of the modules that are
-named for what they translate. `wrapping` writes the result, with `inputs` and `results`, and
-`support` holds the small functions that a patch brings with it.
+named for what they translate. `sharing` lets Python run some of a loop's turns. `wrapping`
+writes the result, with `inputs` and `results`, and `support` holds the small functions that a
+patch brings with it.
 """

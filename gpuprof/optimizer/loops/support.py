@@ -92,17 +92,19 @@ def all_as_type(kind, values, *others):
     values[:] = map(kind, values)
     return values
 
-@$contextlib.contextmanager
-def undone_on_error(*arrays):
+class undone_on_error:
     """Put arrays back as they were, if the block raises."""
-    copies = [array.copy() for array in arrays]
-    try:
-        yield
-    except Exception:
-        for array, saved in zip(arrays, copies):
+
+    def __init__(self, *arrays):
+        self.pairs = [(array, array.copy()) for array in arrays]
+
+    def __enter__(self):
+        pass
+
+    def __exit__(self, kind, error, traceback):
+        for array, saved in self.pairs if isinstance(error, Exception) else ():
             if array.flags.writeable:
                 array[...] = saved
-        raise
 
 @$contextlib.contextmanager
 def rewound_on_error(generator):
@@ -117,8 +119,8 @@ def rewound_on_error(generator):
 
 
 def _functions(text: str, decorator: str = "") -> dict[str, str]:
-    each_text = re.split(r"\n\n(?=def |@)", text.strip())
-    return {re.findall(r"def (\w+)", each)[0]: decorator + each for each in each_text}
+    each_text = re.split(r"\n\n(?=def |class |@)", text.strip())
+    return {re.findall(r"(?:def|class) (\w+)", each)[0]: decorator + each for each in each_text}
 
 
 JIT = "@$numba.njit(cache=True, boundscheck=True)\n"
