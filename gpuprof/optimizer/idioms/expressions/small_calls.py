@@ -23,7 +23,8 @@ _VARIANCE = (
 )
 _TOLERANCES = "rtol:float=1e-05 atol:float=1e-08"
 _FORMS = (
-    Form("max min", "x:values", "return {x}.flat[{x}.arg{op}()]", _IS_REAL),
+    # Between 0.0 and -0.0, `argmax` need not choose as `max` does.
+    Form("max min", "x:values", "return {x}.flat[{x}.arg{op}()] or {x}.{op}()", _IS_REAL),
     Form("any", "x:values", "return NP.bool_(NP.count_nonzero({x}))", _IS_REAL),
     Form("all", "x:values", "return NP.bool_(NP.count_nonzero({x}) == {x}.size)", _IS_REAL),
     Form(
