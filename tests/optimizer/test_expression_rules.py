@@ -390,6 +390,15 @@ def test_no_input_tells_the_new_code_from_the_old(cases, rule, case):
     cases.check(case, rule, without=("inf", "-inf") if rule == "decomposition" else ())
 
 
+def test_neighbouring_small_calls_are_also_offered_together(tmp_path):
+    body = (
+        "for _ in range(1000):\n    a = np.max(x)\n    x = x + 1\n    b = np.mean(x)\nreturn a, b"
+    )
+    cases = Cases(tmp_path, expressions, [case := (body, "x=normal(3)")])
+    assert [len(each.statements) for each in cases.proposals(case)] == [1, 1, 3]
+    assert cases.compare(case, is_exact=True, only=("list",)) == 3 * ["small call"]
+
+
 @pytest.fixture(scope="module")
 def scipy_cases(tmp_path_factory):
     pytest.importorskip("scipy")

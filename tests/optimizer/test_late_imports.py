@@ -68,6 +68,13 @@ def test_an_import_stays_where_other_code_could_miss_it(tmp_path, main, helpers)
 
 
 @pytest.mark.slow
+def test_an_import_stays_where_another_name_may_reach_what_it_loads(tmp_path):
+    pytest.importorskip("pandas")
+    text = "import pandas as pd\nfrom pandas.io import clipboards\ndef f():\n    pd.io.clipboards"
+    assert WatchedProgram(tmp_path, text).proposals(late_imports) == []
+
+
+@pytest.mark.slow
 def test_the_last_calls_of_a_library_take_its_import_with_them(tmp_path):
     text = """
         import sys

@@ -136,6 +136,16 @@ def test_no_input_tells_the_new_code_from_the_old(tmp_path, rule):
         assert [x.code for x in cases.proposals(each)] == []
 
 
+def test_a_remembered_result_is_copied_only_if_it_may_change(tmp_path):
+    body = "for _ in range(6):\n    k = np.exp(np.sin(b))\n    a = {}(k, a)\nreturn a"
+    header = (
+        "def read(k, a):\n    return a + k.T.T\ndef change(k, a):\n    k += a\n    return k + 1"
+    )
+    both = [case(body.format(each), TWO) for each in ("read", "change")]
+    cases = Cases(tmp_path, repeated_work, both, header)
+    assert ["deepcopy" in cases.proposals(each)[0].code for each in both] == [False, True]
+
+
 def test_the_layout_stays_where_a_reshape_could_stop_being_a_view(tmp_path):
     text = (
         "import numpy as np\nf = np.ones((2000, 3))\nfor _ in range(3):\n    f.reshape(-1)[0] += 1"

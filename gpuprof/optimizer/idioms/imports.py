@@ -91,7 +91,12 @@ def libraries(evidence: Evidence) -> Iterator[Library]:
         is_shadowed = any(
             x.module_name.split(".")[0] == name.split(".")[0] for x in evidence.sources
         )
-        if not is_shadowed and all(x.can_move() and not _is_shared(evidence, x) for x in found):
+        # `matplotlib.patches` may be there only because another import has loaded it.
+        is_entangled = len({x.alias.name for x in found}) > 1 and name in map(_package, found)
+        is_entangled &= not name.startswith("scipy")  # SciPy loads its parts when they are read.
+        if is_shadowed or is_entangled:
+            continue
+        if all(x.can_move() and not _is_shared(evidence, x) for x in found):
             running = [y for x in found for y in x.uses if evidence.runs(user(x.source, y))]
             time_s = sum(map(evidence.import_s, {each.statement for each in found}))
             yield Library(name, found, running, time_s)
@@ -142,6 +147,13 @@ def _imports(source: Source) -> Iterator[Import]:
                 full = ".".join(filter(None, [getattr(statement, "module", ""), alias.name]))
                 if found := _SLOW.match(full):
                     yield Import(source, statement, alias, found[0])
+
+
+def _package(imported: Import) -> str:
+    """Return the module that a plain `import` gives the name to."""
+    if isinstance(imported.statement, ast.ImportFrom):
+        return ""
+    return imported.alias.name if imported.alias.asname else imported.name
 
 
 def _takes_an_import(source: Source, statement: ast.stmt) -> bool:
@@ -198,7 +210,7 @@ def _moved(source: Source, imports: list[Import]) -> bytes:
             lines[number] = []
         if kept:
             lines[statement.lineno - 1] = source.indented(_text(statement, kept))
-    for each in (each for each in imports if not each.is_loaded_on_use):
+    for each in (each for each in reversed(imports) if not each.is_loaded_on_use):
         users = {user(source, use) for use in each.uses}
         for first in (x for x in users if not _follows(source, x, users)):
             text = f"{_text(each.statement, [each.alias])}  # Loading it is slow, so it waits."
