@@ -96,7 +96,7 @@ def _verdict(rewrite: Rewrite, unit: Unit, candidate: Candidate, time_s: float) 
         return Verdict(rewrite, "out of time")
     if unit.obstacle or not candidate.checks:
         return Verdict(rewrite, "unchecked", unit.obstacle or "no call of it could be repeated")
-    speed_up = candidate.old_s / candidate.new_s if candidate.old_s and candidate.new_s else 1.0
+    speed_up = candidate.speed_up
     speed_up = min(speed_up, rewrite.most_speed_up)
     return Verdict(
         rewrite,

@@ -7,6 +7,7 @@ import textwrap
 import pytest
 from support.optimizing import WatchedProgram
 
+from gpuprof.optimizer.inside.trying import Candidate, Timing
 from gpuprof.optimizer.rewrites import Rewrite
 from gpuprof.optimizer.rules import expressions
 
@@ -207,3 +208,29 @@ def test_code_with_private_attributes_is_tried(tmp_path):
     [proposal] = program.proposals(expressions)
     wrong = dataclasses.replace(proposal, code=proposal.code.replace("/ 9", "/ 8"))
     assert [each.outcome for each in program.verdicts([proposal, wrong])] == ["same", "differs"]
+
+
+def test_each_size_of_array_is_tried(tmp_path):
+    main = """
+        import numpy as np
+
+        def doubled(x):
+            return x * 2
+
+        for _ in range(16):
+            for size in 2, 2, 1000, 2:
+                doubled(np.ones(size))
+        """
+    program = WatchedProgram(tmp_path, main)
+    source = program.evidence.sources[0]
+    # The evenly spaced trials all fall on small arrays, so only its size gets the large one tried.
+    place = {"source": source, "statements": source.tree.body[1].body}
+    wrong = Rewrite(rule="test", reason="A test.", code="return (x * 2)[:500]", **place)
+    assert [each.outcome for each in program.verdicts([wrong])] == ["differs"]
+
+
+def test_each_size_of_array_counts_as_often_as_it_comes():
+    candidate = Candidate(0, "", [], set(), "", False, False)
+    candidate.timings = {0: [Timing(4, 1.0, 2.0)] * 15, 5: [Timing(1, 100.0, 20.0)]}
+    candidate.weigh({0: 48, 5: 16})
+    assert candidate.speed_up == pytest.approx((48 * 1 + 16 * 100) / (48 * 2 + 16 * 20))

@@ -38,3 +38,9 @@ def kind_of_call(inputs: Iterable[Any]) -> tuple[object, ...]:
         return own, tuple(kind(each, depth + 1) for each in items)
 
     return tuple(kind(each, 0) for each in inputs)
+
+
+def size_class(inputs: Iterable[Any]) -> int:
+    """Return a number that grows by one when the largest array grows fourfold."""
+    sizes = (int(each.size) for each in inputs if is_numpy(each, "ndarray"))
+    return max(sizes, default=0).bit_length() // 2

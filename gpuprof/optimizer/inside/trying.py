@@ -7,6 +7,7 @@ the real program had, and an error cannot grow from one step to the next.
 
 import ast
 import builtins
+import collections
 import faulthandler
 import os
 import sys
@@ -16,13 +17,13 @@ import types
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ...util.own_errors import report_own_error
 from ..outputs import is_same_text
 from ..sources import Source
 from . import effects, versions
-from .kinds import kind_of_call
+from .kinds import kind_of_call, size_class
 from .states import State, UncheckableError
 from .tasks import Task
 from .versions import Ran, Version
@@ -33,6 +34,12 @@ _TIMED_S, _MOST_ROUNDS = 0.01, 7  # Short code is timed again, up to so long or 
 _COMPILE_LIMIT_S = 120
 _MOST_KINDS = 200
 _CLEARLY_SLOWER, _WORTH_STOPPING_S = 1.1, 0.1  # Such a candidate is not tried any further.
+
+
+class Timing(NamedTuple):
+    weight: int  # the entries since the trial before
+    old_s: float
+    new_s: float
 
 
 @dataclass
@@ -48,16 +55,28 @@ class Candidate:
     changes_precision: bool
     checks: int = 0  # those in which the old code raised nothing
     difference: float = 0.0
-    old_s: float = 0.0  # Each trial's time is weighted by the entries that it stands for.
-    new_s: float = 0.0
+    timings: dict[int, list[Timing]] = field(default_factory=dict)  # by size class
+    speed_up: float = 1.0
     spent_s: float = 0.0
     compile_s: float = 0.0
     mismatch: str = ""
 
     @property
     def is_out(self) -> bool:
-        is_slower = self.checks >= 2 and self.new_s > _CLEARLY_SLOWER * self.old_s
+        is_slower = self.checks >= 2 and _CLEARLY_SLOWER * self.speed_up < 1
         return bool(self.mismatch) or (is_slower and self.spent_s > _WORTH_STOPPING_S)
+
+    def weigh(self, entries: dict[int, int]) -> None:
+        """Work out `speed_up`, given how many entries each size class has had.
+
+        One function may serve large and small arrays in turn, and gain only on the large ones.
+        """
+        old_s = new_s = 0.0
+        for size, timings in self.timings.items():
+            share = entries[size] / sum(each.weight for each in timings)
+            old_s += share * sum(each.weight * each.old_s for each in timings)
+            new_s += share * sum(each.weight * each.new_s for each in timings)
+        self.speed_up = old_s / new_s if old_s and new_s else 1.0
 
 
 @dataclass
@@ -78,6 +97,7 @@ class Unit:
     allowance_s: float
     candidates: list[Candidate]
     entries: int = 0
+    entries_by_size: collections.Counter[int] = field(default_factory=collections.Counter)
     kinds: int = 0
     obstacle: str = ""  # why some entry that had to be tried was not
     is_out_of_time: bool = False
@@ -120,6 +140,9 @@ class Trying(Task):
         return compile(tree, loaded_from, "exec", dont_inherit=True)
 
     def answer(self) -> list[Unit]:
+        for unit in self._units:
+            for candidate in unit.candidates:
+                candidate.weigh(unit.entries_by_size)
         return self._units
 
     def user_files(self) -> set[str]:
@@ -194,10 +217,13 @@ class _Trials:
             return
         module, own = frame.f_globals, frame.f_locals
         variables = {} if own is module else {k: own[k] for k in sorted(unit.names) if k in own}
-        is_new = self._is_new_kind(variables, module)
+        size = size_class(variables.get(name, module.get(name)) for name in unit.inputs)
+        is_new = self._is_new_kind(variables, module) or size not in unit.entries_by_size
+        unit.entries_by_size[size] += unit.entries - unit.entries_by_size.total()
         self._looking_s += time.perf_counter() - began
         # Very many short entries are not all looked at. The gaps double with each allowance spent.
-        self._next_look = unit.entries + 2 ** int(self._looking_s / unit.allowance_s)
+        # They are odd, so that calls which alternate are both seen.
+        self._next_look = unit.entries + (2 ** int(self._looking_s / unit.allowance_s) | 1)
         is_planned = unit.entries in unit.planned and self._trying_s < unit.allowance_s
         if not (is_new or is_planned or unit.entries in unit.required):
             return
@@ -212,7 +238,7 @@ class _Trials:
             self._is_new_kind(variables, module)
         compile_s = sum(each.compile_s for each in unit.candidates)
         try:
-            self._try(state, variables, module)
+            self._try(state, variables, module, size)
         finally:
             state.restore()
         self._last_tried = unit.entries
@@ -231,7 +257,9 @@ class _Trials:
         self._unit.kinds = len(self._kinds)
         return is_new
 
-    def _try(self, state: State, variables: dict[str, Any], module: dict[str, Any]) -> None:
+    def _try(
+        self, state: State, variables: dict[str, Any], module: dict[str, Any], size: int
+    ) -> None:
         def run(version: Version) -> Ran:
             state.restore()
             return version.run(variables, module, is_confined=version is self._old)
@@ -258,12 +286,14 @@ class _Trials:
         for _ in range(min(int(_TIMED_S / (old.time_s or _TIMED_S)), _MOST_ROUNDS)):
             for version in best_s:
                 best_s[version] = min(best_s[version], run(version).time_s)
-        weight = 0 if old.has_raised else self._unit.entries - self._last_tried
         for candidate in self._unit.candidates:
             if (version := self._new[candidate.number]) in best_s:
-                candidate.old_s += weight * best_s[self._old]
-                candidate.new_s += weight * best_s[version]
                 candidate.spent_s += best_s[version]
+                if not old.has_raised:
+                    weight = self._unit.entries - self._last_tried
+                    timing = Timing(weight, best_s[self._old], best_s[version])
+                    candidate.timings.setdefault(size, []).append(timing)
+                    candidate.weigh(self._unit.entries_by_size)
 
     def _effects(self, state: State, ran: Ran) -> dict[str, Any]:
         results = {k: v for k, v in ran.results.items() if k not in ("printed", "error")}
