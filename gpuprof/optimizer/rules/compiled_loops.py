@@ -21,6 +21,7 @@ _LEAST_ENTRY_S = 6e-6  # Checking the inputs and calling compiled code takes abo
 _LONG_ENTRY_S = 2e-3  # Beside this, the cost of an entry does not matter.
 _SMALL_SHARE = 0.03
 _MAJOR_SHARE = 0.2
+_LEAST_PART = 0.12  # of a proposal's time, for a part of it to be a second choice
 _MANY_RUNS = 500
 _Repeating = ast.For | ast.While | ast.ListComp | ast.GeneratorExp
 
@@ -38,7 +39,7 @@ def rewrites(evidence: Evidence) -> Iterator[Rewrite]:
         around = [each for each in offered if start[0] in each.lifting.translated]
         covered_s = sum(evidence.time_s(each.rewrite.statements) for each in around)
         is_covered = bool(around) and covered_s >= 0.8 * evidence.time_s(start)
-        if is_covered and (len(around) > 1 or evidence.time_s(start) <= covered_s / 2):
+        if is_covered and (len(around) > 1 or evidence.time_s(start) <= _LEAST_PART * covered_s):
             continue
         is_block = len(start) > 1 or not _repeats(start)
         is_body = isinstance(evidence.source(start[0]).parent(start[0]), ast.FunctionDef)
