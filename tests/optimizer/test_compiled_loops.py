@@ -36,7 +36,8 @@ def telling_of_fallbacks(script):
     def telling(found):
         # A loop that shares its turns with Python may give up a few, but not four in a row.
         test = f"if {found[2]}.credit <= 85: " if found[2] else ""
-        return f'{found[0]}\n{found[1]}    {test}print("FELL BACK", __import__("sys").exception())'
+        line = 'print("FELL BACK", repr(__import__("sys").exception()))'
+        return f"{found[0]}\n{found[1]}    {test}{line}"
 
     handler = r"(?m)^( *)except Exception:$(?!\n.*state = saved)(?=\n.* in (\w+)\.for_python|)"
     told.write_text(re.sub(handler, telling, script.read_text()))
