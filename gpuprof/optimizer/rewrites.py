@@ -30,6 +30,7 @@ class Rewrite:
         expected_saving_s: what the process saves apart from the statements, as in its start-up.
             No trial can time that.
         most_speed_up: a limit for code that keeps its results, since a trial repeats one call.
+        compile_s_per_node: about how long Numba takes for each node of the code's syntax tree.
         last_edit: gives the file's final content, once all the chosen rewrites are written in it.
     """
 
@@ -43,6 +44,7 @@ class Rewrite:
     changes_precision: bool = False
     expected_saving_s: float = 0.0
     most_speed_up: float = math.inf
+    compile_s_per_node: float = 0.001
     last_edit: Callable[[Source], bytes] | None = None
 
     @property
@@ -54,6 +56,11 @@ class Rewrite:
     @property
     def is_compiled(self) -> bool:
         return any("njit" in each for each in self.definitions)
+
+    @property
+    def compile_s(self) -> float:
+        trees = (ast.parse(each) for each in self.definitions if "njit" in each)
+        return self.compile_s_per_node * sum(1 for tree in trees for _ in ast.walk(tree))
 
     @property
     def new_definitions(self) -> list[str]:

@@ -27,7 +27,6 @@ _MOST_ROUNDS = 6
 _LEAST_SHARE = 0.015  # A rewrite must save this much of the run,
 _LEAST_SPEED_UP = 1.15  # and make its own lines this much faster.
 _TRIALS_SHARE = 0.6  # of the time that is left, for one round's trials
-_COMPILE_S = 1.5  # about what one compiled candidate costs its trial
 _CLOCKS = {"time", "timeit", "datetime", "tqdm"}
 _POOLS = {"multiprocessing", "concurrent", "joblib"}
 
@@ -123,9 +122,7 @@ class Search:
             time_s = evidence.time_s(each.statements)
             once_s = time_s * min(3 / max(evidence.runs(each.statements[0]), 1), 1.0)
             is_new_place = all(list(other.statements) != list(each.statements) for other in chosen)
-            cost_s = (_COMPILE_S if each.is_compiled else once_s) + is_new_place * (
-                once_s + time_s / 2
-            )
+            cost_s = (each.compile_s or once_s) + is_new_place * (once_s + time_s / 2)
             if each.is_compiled and not has_numba:
                 self.account.leave(each, "needs Numba")
             elif cost_s > left_s and chosen:

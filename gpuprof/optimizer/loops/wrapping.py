@@ -61,6 +61,7 @@ def wrapped(frame: Frame, body: str) -> Rewrite:
         statements=lifting.statements,
         code=code,
         imports=tuple(lifting.support.imports),
+        compile_s_per_node=0.006,  # Numba also has to compile each NumPy function that it meets.
         definitions=definitions,
     )
 
