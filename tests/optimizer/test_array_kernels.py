@@ -528,3 +528,31 @@ def test_random_functions_agree_with_numpy_on_any_shape(tmp_path, seeds):
         pair = (getattr(each, f"f{seed}") for each in (versions.old, new))
         assert_same(*(outcome(each, arguments(*shape)) for each in pair))
     assert len(compiled_kernels(new)) >= 0.8 * len(seeds)
+
+
+HASHES = """
+    import numpy as np
+
+    def hashed(x, m):
+        return (x * 6364136223846793005 + 2**61) % m, x * x % 1009, x * 1024 // 1024, x - 9 < x
+
+    if __name__ == "__main__":
+        hashed(np.zeros(20, np.int64), 1000)
+    """
+
+
+def test_integers_wrap_around_as_in_numpy(tmp_path):
+    versions = Versions(tmp_path, HASHES)
+    new, keys = versions.patched(versions.proposals), np.append(3 ** np.arange(40), -(2**63))
+    assert_same(versions.old.hashed(keys, 1000), new.hashed(keys, 1000), 0)
+    assert compiled_kernels(new)
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_offered"),
+    [("", True), ("try:\n    pass\nfinally:\n    print(a)", False), ("import atexit", False)],
+)
+def test_no_scatter_is_compiled_if_code_could_see_it_half_done(tmp_path, ending, is_offered):
+    main = "import numpy as np\na, b, i = np.ones(20), np.ones(20), np.arange(20)\n"
+    found = WatchedProgram(tmp_path, f"{main}a[i] = b * b + 1\n{ending}\n").proposals(array_kernels)
+    assert any("checked_index(" in kernel_text(each) for each in found) == is_offered

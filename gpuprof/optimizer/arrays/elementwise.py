@@ -15,6 +15,8 @@ from .program import DTYPES, INTEGERS, PYTHON_NUMBERS, Array, Program
 from .steps import DEAR, Node, Number, Op, Parameter, cost
 
 _ARITHMETIC = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+# LLVM may assume that Numba's signed integers never overflow, whereas NumPy's wrap around.
+_WRAPPING = {"add": "int_sum", "subtract": "int_difference", "multiply": "int_product"}
 _COMPARISONS = {
     "less": "<",
     "less_equal": "<=",
@@ -216,6 +218,8 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
         return array.computed(Op(_narrowed(_HYPOT, dtype), legs, DEAR), dtype)
     if name == "remainder" and (is_inexact(dtype) or not isinstance(arrays[1].element, Number)):
         template = "{quick_remainder}({0}, {1})"
+    if name in _WRAPPING and dtype == "int64":
+        template = f"{{{_WRAPPING[name]}}}({{0}}, {{1}})"
     if name == "hypot" and not program.variant.is_exact:
         template = _narrowed(_HYPOT, dtype)
     if name in ("less", "less_equal", "greater", "greater_equal") and _is_radius(program, *arrays):

@@ -16,6 +16,14 @@ _FUNCTIONS = {
 def add_in_any_order(total, term):
     """Add to a sum whose terms the compiler may regroup, as NumPy's own sums do."""
     return total + term''',
+    **{
+        f"int_{word}": f'''\
+@{{numba}}.njit(cache=True)
+def int_{word}(x, y):
+    """Return x {sign} y. Like NumPy's, this {word} wraps around if it outgrows 64 bits."""
+    return {{np}}.int64({{np}}.uint64(x) {sign} {{np}}.uint64(y))'''
+        for word, sign in (("sum", "+"), ("difference", "-"), ("product", "*"))
+    },
     "checked_index": '''\
 @{numba}.njit(cache=True)
 def checked_index(index, length):

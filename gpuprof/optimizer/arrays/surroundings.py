@@ -14,6 +14,7 @@ _PURE_BUILTINS = {"len", "abs", "min", "max", "int", "float", "complex", "bool",
 _LIBRARIES = "numpy.", "scipy.", "math.", "cmath.", "random."
 _WRITING_ARGUMENTS = "out", "overwrite", "copy"
 
+_RUN_AFTER_ERRORS = "suppress", "__exit__", "atexit", "excepthook"
 _UNRELATED_ERRORS = {
     *("ImportError", "ModuleNotFoundError", "OSError", "IOError", "FileNotFoundError"),
     *("KeyboardInterrupt", "SystemExit", "StopIteration"),
@@ -37,7 +38,8 @@ class Surroundings:
         """Whether it could see how far a run of statements came before one of them raised."""
         return any(
             (isinstance(node, ast.ExceptHandler) and not _is_unrelated(node.type))
-            or "suppress" in (getattr(node, "id", ""), getattr(node, "attr", ""))
+            or getattr(node, "finalbody", None)
+            or any(getattr(node, key, "") in _RUN_AFTER_ERRORS for key in ("id", "attr", "name"))
             for node in self._nodes
         )
 

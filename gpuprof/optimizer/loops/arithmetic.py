@@ -52,6 +52,13 @@ def binary(frame: Frame, op: ast.operator, left: Operand, right: Operand) -> tup
     if sign in ("<<", ">>") and not 0 <= _constant(right, -1) < 63:
         kinds.every(right.kinds, Number)
         frame.edit(right.node, "$within({}, 0, 62)", right.node)
+    has_python_ints = any(map(kinds.is_python_int, kinds.select(found, Number)))
+    may_wrap = dtypes == {"int64"} and _may_wrap(sign, left, right, found)
+    if may_wrap and not is_scalar:  # The copy keeps this operation out of the next one's loop.
+        plain = f"{frame.bracketed(left.node)} {sign} {frame.bracketed(right.node)}"
+        return found, frame.written("({}).astype($np.int64)", plain)
+    if may_wrap and not has_python_ints:
+        return found, frame.written(f"{_CHECKED[sign]}({{}}, {{}})", left.node, right.node)
     if dtype := promote(frame, [left, right], found):
         if sign == "**" and dtype == "float64":
             return _power(frame, left, right, found)
@@ -71,11 +78,11 @@ def binary(frame: Frame, op: ast.operator, left: Operand, right: Operand) -> tup
         return found, frame.written(f"$np.{dtype}({{}})", plain)
     if sign == "**":
         return _power(frame, left, right, found)
-    if not any(map(kinds.is_python_int, kinds.select(found, Number))):
+    if not has_python_ints:
         return found, ""
     bound = _bound(sign, left, right)
     found = kinds.join(found, kinds.python_int(bound))
-    if bound <= LARGEST:
+    if bound <= LARGEST and not may_wrap:
         return found, ""
     if sign == "<<":
         shifted = "$checked_multiply({}, 1 << {})"
@@ -205,6 +212,15 @@ def _power(frame: Frame, base: Operand, exponent: Operand, found: Kinds) -> tupl
     if any(each.is_python for each in numbers):
         return found, frame.written("$finite({} ** {})", *parts)
     return found, ""
+
+
+def _may_wrap(sign: str, left: Operand, right: Operand, found: Kinds) -> bool:
+    """Whether NumPy's integers may well wrap around, which LLVM assumes that they never do."""
+    if all(isinstance(each, Number) and each.is_python for each in found):
+        return False
+    if sign == "*":
+        return all(_constant(each, 3) not in range(-2, 3) for each in (left, right))
+    return sign in _CHECKED and any(abs(_constant(each, 0)) > 2**32 for each in (left, right))
 
 
 def _bound(sign: str, left: Operand, right: Operand) -> float:

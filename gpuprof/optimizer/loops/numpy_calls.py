@@ -73,6 +73,10 @@ def attribute(frame: Frame, node: ast.Attribute, owner: Kinds) -> Kinds:
 
 
 def method(frame: Frame, node: ast.Call, owner: Operand, name: str) -> Kinds:
+    is_real = kinds.are(owner.kinds, Array) and "complex128" not in kinds.dtypes(owner.kinds)
+    if name in ("conj", "conjugate") and is_real and not node.args + node.keywords:
+        frame.edits[node] = frame.bracketed(owner.node)  # The method returns the very same array.
+        return owner.kinds
     if name in _METHODS:
         return function(frame, node, name, owner)
     if name == "item" and not node.args and (numbers := _as_python(owner.kinds)):

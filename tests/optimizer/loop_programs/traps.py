@@ -81,7 +81,23 @@ def compiled_rare_branch(values):
     return total
 
 
+def compiled_hashes(keys):
+    count = 0
+    for i in range(len(keys)):
+        count += int(keys[i] * 1103515245 > 0) + int(np.sum(keys * keys % 1009))
+    return count
+
+
+def compiled_conjugate(values):
+    for _ in range(3):
+        same = values.conj()
+        same += 1.0
+    return values
+
+
 rng = np.random.default_rng(0)
+show(compiled_hashes, np.arange(4))
+show(compiled_conjugate, np.ones(2))
 show(compiled_factorial, 10)
 show(compiled_shift, np.arange(4), 3, rng)
 show(compiled_roots, [1.0, 4.0], [])
@@ -91,6 +107,8 @@ show(compiled_last, np.array([1.5, -2.0]))
 show(compiled_bytes, np.zeros(4, np.uint8), 3)
 show(compiled_rare_branch, [1.0, 2.0])
 if sys.argv[1:]:
+    for keys in 3**22 + np.arange(9) ** 9 // 9, 3**39 + np.arange(9) ** 15:
+        show(compiled_hashes, keys)
     for n in 0, 25, True, np.int8(6), 2.0:
         show(compiled_factorial, n)
     show(compiled_shift, np.arange(4), 4, rng)
