@@ -358,6 +358,8 @@ WITH_SCIPY = [
             ("map_coordinates(x, [p, 9 * p], order=1, mode='nearest')", "p=30 * normal(99)"),
             ("rotate(x, a, reshape=False, order=1)", "a=45.0"),
             ("rotate(x[:, :44], a, reshape=False, order=1)", "a=90"),
+            ("rotate(x, 90 + a * 1e-14 if a < 0 else a, reshape=False, order=1)", "a=3.0"),
+            ("map_coordinates(x, p**a, order=1, mode='nearest')", "p=positive(2, 99) + 1, a=2"),
         ]
     ),
     ("statistic", ("r, p = stats.pearsonr(a, b)\nreturn r, p", SAMPLES)),

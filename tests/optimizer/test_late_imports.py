@@ -18,6 +18,10 @@ SELDOM = """
         if kind == "a":
             print(constants.c)
             print([constants.h for _ in "x"], (lambda: half_turn)())
+        elif kind == "c":
+            print([half_turn for half_turn in [half_turn]])
+        elif kind == "d":
+            print((lambda half_turn=half_turn: half_turn)())
         elif kind == "b":
             print(constants.k, scipy.constants.g, helpers.speed())
         for golden in range(1):
@@ -25,7 +29,7 @@ SELDOM = """
 
     if sys.argv[1:]:
         print(half_turn)
-        plot("a"), plot("b")
+        plot("a"), plot("b"), plot("c"), plot("d")
     else:
         plot("")
         print(version.version > "0", "scipy.constants" in sys.modules)
@@ -61,6 +65,9 @@ def test_an_import_waits_for_the_code_that_needs_it(tmp_path):
         ("from helpers import *\ndef f():\n    return c", "from scipy.constants import c"),
         ("import helpers as h\ndef f():\n    return h.c", "from scipy.constants import c"),
         ("from helpers import c", "from scipy.constants import c"),
+        ("from scipy.constants import c\ndef f(c=c): pass", ""),
+        ("from scipy import stats as s\nimport scipy.stats.sampling\ndef f():\n    s.sampling", ""),
+        ("import scipy\nfrom scipy.stats import sampling\ndef f():\n    scipy.stats.sampling", ""),
     ],
 )
 def test_an_import_stays_where_other_code_could_miss_it(tmp_path, main, helpers):
@@ -72,6 +79,17 @@ def test_an_import_stays_where_another_name_may_reach_what_it_loads(tmp_path):
     pytest.importorskip("pandas")
     text = "import pandas as pd\nfrom pandas.io import clipboards\ndef f():\n    pd.io.clipboards"
     assert WatchedProgram(tmp_path, text).proposals(late_imports) == []
+
+
+@pytest.mark.slow
+def test_an_import_that_turns_a_feature_on_stays(tmp_path, monkeypatch):
+    (package := tmp_path / "site-packages" / "sklearn").mkdir(parents=True)
+    (package / "experimental.py").write_text("enable_feature = None")
+    (package / "impute.py").touch()
+    monkeypatch.setenv("PYTHONPATH", str(package.parent), prepend=":")
+    text = "from sklearn.experimental import enable_feature\nfrom sklearn import impute\n"
+    program = WatchedProgram(tmp_path, text)
+    assert program.patched(program.proposals(late_imports)).read_text() == text.splitlines(True)[0]
 
 
 @pytest.mark.slow

@@ -18,6 +18,10 @@ HEADER = """
 
     source = lambda x: 1 / (9 + x * x)
 
+    def ring(m):
+        one = np.eye(2 * len(m))
+        return 2 * one - np.roll(one, 1, 0) - np.roll(one, -1, 0)
+
     def spoil(m):
         m[0, 5] += 1
 """
@@ -34,6 +38,9 @@ TAKEN = [
     loop("new[:] = a @ u", "u, new = new, u", before="new = u.copy()"),
 ]
 ALIASED = loop("u = a @ u", "row[3] += 0.01", before="row = a[7]")
+OPTIONAL = loop("if a is not None:", "    u = a.T @ u", before="a = a if u.size else None")
+SINGULAR = loop("v = np.linalg.solve(a, u)", before="a = a if len(u) == 150 else ring(a)")
+SINGULAR = SINGULAR[0].replace("return u", "return v"), GIVEN
 LEFT_ALONE = [
     loop("u = a @ u", "a[0, 9] = k"),
     loop("u = a @ u", "a = a * 0.5"),
@@ -49,7 +56,7 @@ LEFT_ALONE = [
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory):
     folder = tmp_path_factory.mktemp("zeros")
-    return Cases(folder, mostly_zeros, [*TAKEN, ALIASED, *LEFT_ALONE], HEADER)
+    return Cases(folder, mostly_zeros, [*TAKEN, ALIASED, OPTIONAL, SINGULAR, *LEFT_ALONE], HEADER)
 
 
 @pytest.mark.slow
@@ -62,6 +69,13 @@ def test_no_input_tells_the_new_code_from_the_old(cases, case):
 def test_a_view_that_the_loop_changes_brings_back_the_full_matrix(cases):
     assert cases.proposals(ALIASED)
     assert cases.compare(ALIASED, is_exact=True, only=("nan",)) == []
+
+
+@pytest.mark.parametrize(
+    ("case", "change"), [(OPTIONAL, "no rows"), (SINGULAR, "twice the columns at [1]")]
+)
+def test_a_missing_or_singular_matrix_is_left_to_the_old_code(cases, case, change):
+    assert cases.compare(case, only=(change,)) == ["mostly zeros"]
 
 
 @pytest.mark.parametrize("case", LEFT_ALONE)

@@ -141,9 +141,11 @@ def test_a_remembered_result_is_copied_only_if_it_may_change(tmp_path):
     header = (
         "def read(k, a):\n    return a + k.T.T\ndef change(k, a):\n    k += a\n    return k + 1"
     )
-    both = [case(body.format(each), TWO) for each in ("read", "change")]
-    cases = Cases(tmp_path, repeated_work, both, header)
-    assert ["deepcopy" in cases.proposals(each)[0].code for each in both] == [False, True]
+    header += "\ndef conjugate(k, a):\n    return change(k.conj(), a)"
+    header += "\ndef store(k, a):\n    a[:] = k  # A list would keep it.\n    return a"
+    every = [case(body.format(each), TWO) for each in ("read", "change", "conjugate", "store")]
+    cases = Cases(tmp_path, repeated_work, every, header)
+    assert ["deepcopy" in cases.proposals(x)[0].code for x in every] == [False, True, True, True]
 
 
 def test_the_layout_stays_where_a_reshape_could_stop_being_a_view(tmp_path):

@@ -16,8 +16,8 @@ from ..sources import Source, first_line
 from .settled import is_local
 
 RULE = "late import"
-# Importing these changes nothing for code that does not use them.
-_SLOW = re.compile(r"scipy\.\w+|(matplotlib|pandas|sklearn)\b")
+# Importing these changes nothing for code that does not use them. `sklearn.experimental` does.
+_SLOW = re.compile(r"scipy\.\w+|(matplotlib|pandas|sklearn)\b(?!\.experimental)")
 _ON_TOP = "scipy.stats", "scipy.signal"  # These import most of SciPy, and no other part needs them.
 _SEE_ALL_NAMES = {"locals", "globals", "vars", "eval", "exec", "dir"}
 _PLAIN_DECORATORS = {"staticmethod", "classmethod", "property"}
@@ -94,7 +94,7 @@ def libraries(evidence: Evidence) -> Iterator[Library]:
         # `matplotlib.patches` may be there only because another import has loaded it.
         is_entangled = len({x.alias.name for x in found}) > 1 and name in map(_package, found)
         is_entangled &= not name.startswith("scipy")  # SciPy loads its parts when they are read.
-        if is_shadowed or is_entangled:
+        if is_shadowed or is_entangled or any(_is_reached_otherwise(evidence, x) for x in found):
             continue
         if all(x.can_move() and not _is_shared(evidence, x) for x in found):
             running = [y for x in found for y in x.uses if evidence.runs(user(x.source, y))]
@@ -144,9 +144,29 @@ def _imports(source: Source) -> Iterator[Import]:
             statement, "level", 0
         ):
             for alias in statement.names:
-                full = ".".join(filter(None, [getattr(statement, "module", ""), alias.name]))
-                if found := _SLOW.match(full):
+                if found := _SLOW.match(_full_name(statement, alias)):
                     yield Import(source, statement, alias, found[0])
+
+
+def _full_name(statement: ast.AST | None, alias: ast.alias) -> str:
+    return ".".join(filter(None, [getattr(statement, "module", ""), alias.name]))
+
+
+def _is_reached_otherwise(evidence: Evidence, imported: Import) -> bool:
+    """Whether a module that it loads may be read through another name, as in `stats.sampling`."""
+    package, *parts = _full_name(imported.statement, imported.alias).split(".")
+    loaded = parts[package == "scipy" :]  # SciPy loads its main parts when they are read.
+    for source in evidence.sources if loaded else ():
+        others = {
+            each.asname or each.name.partition(".")[0]
+            for each in source.nodes
+            if isinstance(each, ast.alias) and each is not imported.alias
+            if _full_name(source.parent(each), each).partition(".")[0] == package
+        }
+        reads = (x for x in source.nodes if isinstance(x, ast.Attribute) and x.attr in loaded)
+        if not others.isdisjoint(names.read(reads)):
+            return True
+    return False
 
 
 def _package(imported: Import) -> str:

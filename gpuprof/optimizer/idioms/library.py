@@ -10,8 +10,8 @@ ELEMENTWISE = frozenset(
     sinh sqrt square subtract tan tanh true_divide
     """.split()  # noqa: SIM905
 )
-# The result is new, and shares no memory with any argument.
-MAKE_NEW = ELEMENTWISE | frozenset(
+# The result is new, and shares no memory with any argument. A real array's `conj()` is that array.
+MAKE_NEW = (ELEMENTWISE - {"conj", "conjugate"}) | frozenset(
     """
     all allclose amax amin angle any append arange argmax argmin argpartition argsort argwhere
     array_equal average bincount cholesky clip column_stack concatenate convolve corrcoef correlate
@@ -28,10 +28,10 @@ MAKE_NEW = ELEMENTWISE | frozenset(
 # The result may be an argument, or a view of one.
 MAKE_VIEWS = frozenset(
     """
-    array asarray ascontiguousarray astype atleast_1d atleast_2d broadcast_to copy diag diagonal
-    diff einsum expand_dims flip fliplr flipud float32 float64 imag item matrix_power meshgrid
-    moveaxis ndim ravel real reshape round shape size sliding_window_view split squeeze swapaxes
-    tolist transpose view
+    array asarray ascontiguousarray astype atleast_1d atleast_2d broadcast_to conj conjugate copy
+    diag diagonal diff einsum expand_dims flip fliplr flipud float32 float64 imag item matrix_power
+    meshgrid moveaxis ndim ravel real reshape round shape size sliding_window_view split squeeze
+    swapaxes tolist transpose view
     """.split()  # noqa: SIM905
 )
 # The most arguments that these can take by position, counting a method's array, without `out`.

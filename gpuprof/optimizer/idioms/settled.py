@@ -19,7 +19,15 @@ def _own_names(node: ast.AST) -> set[str]:
     return names.written(each.target for each in getattr(node, "generators", ()))
 
 
+def _evaluated_outside(node: ast.AST) -> list[ast.AST | None]:
+    """Return the parts of a function or comprehension that do not see its variables."""
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+        return [node.args, getattr(node, "returns", None), *getattr(node, "decorator_list", ())]
+    return [each.iter for each in getattr(node, "generators", ())][:1]
+
+
 def is_local(source: Source, node: ast.AST, name: str) -> bool:
+    path = {node, *source.ancestors(node)}
     return any(
         name in _own_names(each)
         or (
@@ -27,6 +35,7 @@ def is_local(source: Source, node: ast.AST, name: str) -> bool:
             and name in names.written(each.body)
         )
         for each in source.ancestors(node)
+        if path.isdisjoint(_evaluated_outside(each))
     )
 
 

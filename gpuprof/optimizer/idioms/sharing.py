@@ -52,8 +52,6 @@ class Readers:
                 return self._is_read_by(parent, node)
             case ast.Assign([ast.Name(name)]) | ast.For(ast.Name(name)):
                 return self.only_read_in(source.scope(node), name)
-            case ast.Assign([ast.Subscript(array)]):
-                return self._holds_numbers(array)
         return False
 
     def only_read_in(self, scope: Scope, name: str) -> bool:

@@ -33,10 +33,12 @@ def sparse_copy(matrix, *changing):
     return None'''
 _FACTORS = '''\
 def factors_of(matrix):
-    """Return the LU factors of a sparse matrix, or None if it has none."""
+    """Return the LU factors of a sparse matrix, or None if it is singular or nearly so."""
     if matrix is not None and matrix.shape[0] == matrix.shape[1]:
         with {contextlib}.suppress(RuntimeError):
-            return {linalg}.splu(matrix.tocsc())
+            factors = {linalg}.splu(matrix.tocsc())
+            pivots = abs(factors.U.diagonal())
+            return factors if pivots.min() > 1e-10 * pivots.max() else None
     return None'''
 
 
@@ -49,6 +51,13 @@ def rewrites(evidence: Evidence) -> Iterator[Rewrite]:
             with contextlib.suppress(RefusedError):
                 yield _Loop(Site(evidence, loop), helper_names).rewrite()
                 taken.update(ast.walk(loop))
+
+
+def _or_none(node: ast.expr) -> str:
+    """Spell a matrix for the lines before the loop. It may be missing if the loop skips its use."""
+    if isinstance(node, ast.Attribute):
+        return f'getattr({_or_none(node.value)}, "{node.attr}", None)'
+    return ast.unparse(node)
 
 
 class _Loop:
@@ -72,9 +81,9 @@ class _Loop:
                 for node in reversed(list(names.walk(inner.expressions))):
                     if isinstance(node, ast.BinOp | ast.Call):
                         self._swap_in(inner, node)
-        refuse_unless(self._replacing and has_builtins(site, self._definitions))
-        refuse_unless(not is_in_added_code(site, [_REASON]))
         lines = [f"{name} = {text}" for name, text in self._before.items()]
+        refuse_unless(self._replacing and has_builtins(site, [*self._definitions, *lines]))
+        refuse_unless(not is_in_added_code(site, [_REASON]))
         return Rewrite(
             rule="mostly zeros",
             reason=_REASON,
@@ -101,7 +110,7 @@ class _Loop:
             "prepared is not None",
             f"{x}.shape[{0 if is_on_the_left else -1}] == {a}.shape[{int(is_on_the_left)}]",
         )
-        spare, spelt = ast.unparse(matrix).replace(".", "_"), ast.unparse(matrix)
+        spare, spelt = ast.unparse(matrix).replace(".", "_"), _or_none(matrix)
         copy = helper.shared(
             "sparse_copy", _SPARSE_COPY.format(sparse=helper.module("scipy.sparse"))
         )
@@ -137,7 +146,6 @@ class _Loop:
     def _is_fixed(self, node: ast.expr) -> bool:
         """Whether an operand is a large matrix of mostly zeros that the loop does not rebind."""
         site, seen = self._site, self._site.array(node, DOUBLES)
-        # Any other attribute might be missing where the loop does not get to read it.
         while isinstance(node, ast.Attribute) and (
             node.attr == "T" or ast.unparse(node.value) == "self"
         ):

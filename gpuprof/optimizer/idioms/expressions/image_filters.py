@@ -63,13 +63,16 @@ def interpolated_at(image, rows, columns, outside):
 _TURNED = '''\
 @{numba}.njit(cache=True)
 def turned(image, cosine, sine):
-    """Rotate an image about its centre, with linear interpolation."""
+    """Rotate an image about its centre, or give no rows if rounding decides what lies inside."""
     result = NP.empty(image.shape)
     middle_i, middle_j = (image.shape[0] - 1) / 2, (image.shape[1] - 1) / 2
     for i in range(image.shape[0]):
         for j in range(image.shape[1]):
             y = middle_i + cosine * (i - middle_i) + sine * (j - middle_j)
             x = middle_j - sine * (i - middle_i) + cosine * (j - middle_j)
+            gap = min(abs(abs(y - middle_i) - middle_i), abs(abs(x - middle_j) - middle_j))
+            if gap < 1e-9 and cosine and sine:
+                return result[:0]
             result[i, j] = {bilinear}(image, y, x, 0.0)
     return result'''
 _MEDIAN = '''\
@@ -144,7 +147,7 @@ _FORMS = (
             f"x:matrix coordinates * order:1 {mode} cval:number=0.0",
             "points_ = NP.asarray({coordinates})\n"
             "if points_.dtype == float and points_.ndim > 1 and len(points_) == 2:\n"
-            "    if NP.isfinite(points_).all():\n"
+            "    if abs(points_).max(initial=0) < 1e15:\n"
             f"        rows_, columns_ = {points}\n"
             "        result_ = {interpolated_at}({x}, rows_, columns_, float({cval}))\n"
             "        return result_.reshape(points_.shape[1:])",
@@ -163,7 +166,8 @@ _FORMS = (
         "turn_ = NP.exp(1j * NP.radians(float({angle} % 360)))\n"
         "if {angle} % 90 == 0:  # Rounding must not move the edges out of the image.\n"
         "    turn_ = turn_.round()\n"
-        "return {turned}({x}, turn_.real, turn_.imag)",
+        "if len(result_ := {turned}({x}, turn_.real, turn_.imag)):\n"
+        "    return result_",
         _IS_IMAGE + "\nand abs({angle}) < 1e9",
         shared=(_BILINEAR, _TURNED),
         is_exact=False,

@@ -152,7 +152,7 @@ _FORMS = (
         for op, sign in (("maximum", ">"), ("minimum", "<"))
         for signature in ("x:float y:number", "x:number y:float")
     ),
-    Form("power", "x:float y:number", "return NP.float64({x}) ** {y}", "{x} >= 0", is_exact=False),
+    Form("power", "x:float y:number", "return NP.float64({x}) ** {y}", "{x} > 0", is_exact=False),
     Form(
         "round around",
         "x:float decimals:int=0",
