@@ -8,12 +8,21 @@ from typing import NamedTuple
 
 from ..sources import indent
 from ..values import Value
-from .helpers import Helper, Swap
+from .helpers import Helper, Swap, joined
 from .site import Site
 
 _GENERATORS = "random.", "random.RandomState.", "random.Generator."
 _MODULES = {"math": "math", "functools": "functools", "numba": "numba", "special": "scipy.special"}
-_PARAMETER = re.compile(r"(\w+)(?::([\w|]+))?(?:=(\S+))?")
+_PARAMETER = re.compile(r"(\w+)(?::([\w|-]+))?(?:=(\S+))?")
+_ARE_REALS = '''\
+def are_reals(values):
+    """Tell whether this is a plain number, list or array of finite doubles or integers."""
+    if type(values) is not NP.ndarray:
+        items = NP.asarray(values, object).flat if type(values) in (list, tuple) else [values]
+        if not {int, float, NP.int64, NP.float64}.issuperset(map(type, items)):
+            return False
+    array = NP.asarray(values)
+    return array.dtype.char in "dl" and array.size > 0 and NP.isfinite(array).all()'''
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,10 @@ class Form:
     Attributes:
         ops: names as `Call` has them, with spaces between. "rng.x" is a draw by any generator.
         signature: such as "x:array axis=None * keepdims=False". After a colon comes one of
-            `_KINDS`, or the values that an option may have, as in "mode:wrap|nearest".
+            `_KINDS`, or the values that an option may have, as in "mode:wrap|nearest". A default
+            may use an earlier argument.
+        test: conditions, with a line for each. One is left out if it tests only defaults, or
+            any default of `None`.
         smallest, largest: the sizes of the first argument for which the form is worth a trial.
         shared: the functions that the body calls, each after those that it needs.
         for_methods: whether it is also cheaper than an array's method of that name.
@@ -48,6 +60,7 @@ class Form:
 class _Kind(NamedTuple):
     fits: Callable[[Value], bool]
     guard: str
+    conversion: str = ""  # The function that makes an array of it, before the form sees it.
 
 
 def _one_of(*types: str) -> _Kind:
@@ -63,9 +76,18 @@ def _doubles(ndim: int) -> _Kind:
     )
 
 
+def _are_reals(value: Value) -> bool:
+    plain = "int", "float", "list", "tuple"
+    is_plain = value.is_array or value.is_number
+    return value.type in plain or (is_plain and value.dtype in ("float64", "int64"))
+
+
 _KINDS = {
     "array": _one_of("numpy.ndarray"),
     "list": _one_of("list"),
+    "listed": _one_of("list")._replace(conversion="asarray"),
+    "str": _one_of("str"),
+    "bool": _one_of("bool"),
     "int": _one_of("int", "numpy.int64"),
     "float": _one_of("float", "numpy.float64"),
     "number": _one_of("float", "int", "numpy.float64", "numpy.int64"),
@@ -75,7 +97,23 @@ _KINDS = {
     ),
     "vector": _doubles(1),
     "matrix": _doubles(2),
+    "image": _Kind(
+        lambda value: value.is_array and value.ndim == 2,
+        "type({0}) is NP.ndarray and {0}.ndim == 2",
+    ),
+    "numbers": _Kind(_are_reals, "{1}({0})", "asarray"),
+    "reals": _Kind(_are_reals, "{1}({0})", "atleast_1d"),
+    "single": _Kind(
+        lambda value: _are_reals(value) and value.size == 1,
+        "{1}({0}) and NP.shape({0}) in ((), (1,))",
+        "atleast_1d",
+    ),
 }
+
+
+def unless_none(call: str) -> str:
+    """Return the body for a shared function that gives `None` where it cannot stand in."""
+    return f"result_ = {call}\nif result_ is not None:\n    return result_"
 
 
 def swaps(site: Site, node: ast.expr, forms: Iterable[Form], reason: str) -> Iterator[Swap]:
@@ -115,11 +153,11 @@ def _swap(site: Site, node: ast.Call, form: Form, reason: str) -> Iterator[Swap]
         texts["rng"] = generator(site, helper, node)
     for name, kind, default in parameters:
         if name not in call.arguments:
-            texts[name] = default.replace("'", '"')
+            texts[name] = default.replace("'", '"').format(**texts)
             continue
         value = site.value(call[name])
         is_list = kind == "values" and bool(value and value.type == "list")
-        kind = "list" if is_list else "array" if kind == "values" else kind
+        kind = "listed" if is_list else "array" if kind == "values" else kind
         if kind and kind not in _KINDS:
             if str(option := site.constant(call[name])) not in kind.split("|"):
                 return
@@ -129,20 +167,30 @@ def _swap(site: Site, node: ast.Call, form: Form, reason: str) -> Iterator[Swap]
         if kind and not (value and _KINDS[kind].fits(value)):
             return
         texts[name] = helper.take(call[name], name)
-        helper.require(*([_KINDS[kind].guard.format(texts[name])] if kind else []))
-        if is_list:
-            lines.append(f"array_ = NP.asarray({texts[name]})")
-            texts[name] = "array_"
+        if kind:
+            _, guard, conversion = _KINDS[kind]
+            are_reals = helper.shared("are_reals", _ARE_REALS) if "{1}" in guard else ""
+            helper.require(guard.format(texts[name], are_reals))
+            if conversion:
+                lines.append(f"{name}_array_ = NP.{conversion}({texts[name]})")
+                texts[name] = f"{name}_array_"
     texts["others"] = ", ".join(f"{x}={texts[x]}" for x in list(call.arguments)[1:])
     code = "".join([form.body, *form.shared])
     texts |= {key: helper.module(x) for key, x in _MODULES.items() if f"{{{key}}}" in code}
     for definition in form.shared:
         name = definition.partition("def ")[2].partition("(")[0]
         texts[name] = helper.shared(name, definition.format(**texts))
-    body, test = form.body.format(**texts).replace(", )", ")"), form.test.format(**texts)
-    if lines and test:
-        body = f"if {test}:\n{indent(body)}"
-    elif test:
-        helper.require(*test.split("\nand "))
+    body = form.body.format(**texts).replace(", )", ")")
+    defaults = {name: x for name, _, x in parameters if name not in call.arguments}
+    tests = [x.format(**texts) for x in form.test.split("\nand ") if _is_needed(x, defaults)]
+    if lines and tests:
+        body = f"if {joined(tests)}:\n{indent(body)}"
+    else:
+        helper.require(*tests)
     body = "\n".join([*lines, body])
     yield from helper.swap(form.name.format(**texts), reason, body, form.is_exact)
+
+
+def _is_needed(condition: str, defaults: dict[str, str]) -> bool:
+    seen = {defaults.get(name, "") for name in re.findall(r"\{(\w+)\}", condition)}
+    return "" in seen and "None" not in seen

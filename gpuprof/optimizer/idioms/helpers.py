@@ -29,7 +29,7 @@ from .spelling import is_literal
 # This ends a helper's body, so that the old expression decides every result that is not finite.
 IF_FINITE = "\nif NP.isfinite(result_).all():\n    return result_"
 
-_LONGEST_TEST = 92
+_LONGEST_TEST = 88
 
 
 @dataclass(frozen=True)
@@ -137,7 +137,7 @@ class Helper:
         conditions = list(dict.fromkeys([*guard.conditions, *own]))
         body = _with_own_locals(body, names.read([ast.parse(fallback)]))
         if conditions:
-            body = f"if {_test(conditions)}:\n{indent(body)}"
+            body = f"if {joined(conditions)}:\n{indent(body)}"
         lines = f'"""{reason}"""\n{body.replace("NP", site.np)}\nreturn {fallback}'
         definition = f"def HELPER({', '.join(old.operands)}):\n{indent(lines)}"
         shared = *guard.definitions, *self._definitions
@@ -260,6 +260,6 @@ def _with_own_locals(body: str, taken: set[str]) -> str:
     return body
 
 
-def _test(conditions: list[str]) -> str:
+def joined(conditions: list[str]) -> str:
     line = " and ".join(conditions)
     return line if len(line) <= _LONGEST_TEST else "(\n" + indent("\nand ".join(conditions)) + "\n)"

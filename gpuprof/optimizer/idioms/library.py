@@ -65,3 +65,20 @@ SCIPY_MAKE_NEW = SCIPY_MAY_SHARE | frozenset(
     kron lil_matrix lu_factor pinv rfft rfftfreq sqrtm toarray toeplitz
     """.split()  # noqa: SIM905
 )
+# These of `scipy.ndimage` and `scipy.signal` make new arrays, given so many arguments by position
+# and no `output`.
+SCIPY_FILTERS = {
+    **dict.fromkeys(["laplace", "hilbert"], 1),
+    **dict.fromkeys(
+        """
+        convolve correlate gaussian_filter gaussian_filter1d gaussian_laplace map_coordinates
+        maximum_filter median_filter minimum_filter prewitt rotate shift sobel uniform_filter
+        uniform_filter1d zoom
+        """.split(),  # noqa: SIM905
+        2,
+    ),
+    **dict.fromkeys(
+        "convolve2d correlate2d fftconvolve filtfilt lfilter sosfilt sosfiltfilt".split(),  # noqa: SIM905
+        4,
+    ),
+}

@@ -34,6 +34,8 @@ def changes_nothing(name: str, call: ast.Call, is_method: bool) -> bool:
         is_choice = name in ("max", "min") and len(call.args) > 1 and not call.keywords
         return is_choice or name in library.PLAIN_BUILTINS - {"print"}
     if package.partition(".")[0] == "scipy":
+        if len(call.args) <= _most_for_filter(package, last):
+            return all(each.arg != "output" for each in call.keywords)
         is_in_place = any((each.arg or "").startswith("overwrite") for each in call.keywords)
         return last in library.SCIPY_MAKE_NEW and not is_in_place
     if package.partition(".")[0] != "numpy" or "random" in package:
@@ -60,6 +62,8 @@ def is_new(spellings: Spellings, node: ast.expr) -> bool:
     )
     if is_foreign or "copy" in options:
         return False
+    if len(arguments) <= _most_for_filter(package, last):
+        return "output" not in options
     if package.startswith("scipy"):
         return last in library.SCIPY_MAKE_NEW - library.SCIPY_MAY_SHARE or _are_new(spellings, node)
     if last in (*library.MAKE_NEW, "array", "astype", "copy", "meshgrid"):
@@ -67,6 +71,11 @@ def is_new(spellings: Spellings, node: ast.expr) -> bool:
     if isinstance(node, ast.Subscript):
         return is_new(spellings, node.value)
     return last in library.MAKE_VIEWS and bool(arguments) and _are_new(spellings, node)
+
+
+def _most_for_filter(package: str, name: str) -> int:
+    is_filter = package in ("scipy.ndimage", "scipy.signal")
+    return library.SCIPY_FILTERS.get(name, -1) if is_filter else -1
 
 
 def _are_new(spellings: Spellings, node: ast.expr) -> bool:

@@ -1,4 +1,4 @@
-"""The filters and linear interpolation of `scipy.ndimage`, which handles one pixel at a time."""
+"""The filters of `scipy.ndimage`, which handles one pixel at a time."""
 
 import ast
 import functools
@@ -9,6 +9,7 @@ from .. import forms
 from ..forms import Form
 from ..helpers import Swap
 from ..site import Site
+from .moving_windows import MOVING
 
 RULE = "image filter"
 REASON = "This works on whole rows, where ndimage takes one pixel at a time."
@@ -41,68 +42,152 @@ def filtered_along(x, axis, weights, mode, sign=1.0):
     out = result.ravel()[: result.size - (len(weights) - 1) * step]
     {mirrored_sums}(padded.ravel(), NP.asarray(weights, float), sign, step, out)
     return result[tuple(map(slice, x.shape))].astype(x.dtype, copy=False)'''
-_BILINEAR = '''\
-@{numba}.njit(cache=True, forceinline=True)
-def bilinear(image, y, x, outside):
-    """Interpolate at one point, in an image of at least two rows and columns."""
-    bottom, right = image.shape[0] - 1, image.shape[1] - 1
-    if not (0 <= y <= bottom and 0 <= x <= right):
-        return outside
-    i, j = int(y) - (y == bottom), int(x) - (x == right)
-    upper = (1 - (x - j)) * image[i, j] + (x - j) * image[i, j + 1]
-    lower = (1 - (x - j)) * image[i + 1, j] + (x - j) * image[i + 1, j + 1]
-    return (1 - (y - i)) * upper + (y - i) * lower'''
-_INTERPOLATED = '''\
-@{numba}.njit(cache=True)
-def interpolated_at(image, rows, columns, outside):
-    """Interpolate linearly at some points."""
-    result = NP.empty(len(rows))
-    for n in range(len(rows)):
-        result[n] = {bilinear}(image, rows[n], columns[n], outside)
-    return result'''
-_TURNED = '''\
-@{numba}.njit(cache=True)
-def turned(image, cosine, sine):
-    """Rotate an image about its centre, or give no rows if rounding decides what lies inside."""
-    result = NP.empty(image.shape)
-    middle_i, middle_j = (image.shape[0] - 1) / 2, (image.shape[1] - 1) / 2
-    for i in range(image.shape[0]):
-        for j in range(image.shape[1]):
-            y = middle_i + cosine * (i - middle_i) + sine * (j - middle_j)
-            x = middle_j - sine * (i - middle_i) + cosine * (j - middle_j)
-            gap = min(abs(abs(y - middle_i) - middle_i), abs(abs(x - middle_j) - middle_j))
-            if gap < 1e-9 and cosine and sine:
-                return result[:0]
-            result[i, j] = {bilinear}(image, y, x, 0.0)
-    return result'''
 _MEDIAN = '''\
 def median_of_three(a, b, c):
     """Return the middle one of three arrays' values, for each element."""
     return NP.maximum(NP.minimum(a, b), NP.minimum(NP.maximum(a, b), c))'''
+_GAUSSIAN = '''\
+def blurred_along(x, axis, sigma, mode):
+    """Return `gaussian_filter1d`."""
+    radius = int(4.0 * sigma + 0.5)
+    weights = NP.exp(-0.5 / (sigma * sigma) * NP.arange(-radius, radius + 1) ** 2)
+    return {filtered_along}(x, axis, weights / weights.sum(), mode)'''
+_WINDOW = '''\
+def window_shape(x, size):
+    """Return a filter's length along each axis, or no lengths unless they all fit in the array."""
+    sizes = list(size) if type(size) in (tuple, list) else [size] * x.ndim
+    fit = [type(k) in (int, NP.int64) and 0 < k <= n for k, n in zip(sizes, x.shape)]
+    return sizes if len(sizes) == x.ndim and all(fit) else []'''
+_AROUND = '''\
+def padded_for_windows(x, sizes, mode):
+    """Extend an array so that each element has a whole window around it."""
+    return {padded_as_in_ndimage}(x, [(k // 2, (k - 1) // 2) for k in sizes], mode)'''
+_BOX_MEANS = '''\
+@{numba}.njit(cache=True)
+def box_means(padded, height, width):
+    """Return the mean of each window of an image, from running sums in ndimage's order."""
+    result = NP.empty((len(padded) - height + 1, padded.shape[1] - width + 1), padded.dtype)
+    totals, line = NP.zeros(padded.shape[1]), NP.empty(padded.shape[1], padded.dtype)
+    for i in range(len(padded)):
+        for j in range(len(line)):
+            totals[j] += NP.float64(padded[i, j]) - (padded[i - height, j] if i >= height else 0.0)
+            line[j] = totals[j] / height
+        if i >= height - 1:
+            out, ahead, total = result[i - height + 1], line[width:], 0.0
+            for j in range(width):
+                total += line[j]
+            for j in range(len(ahead)):
+                out[j] = total / width
+                total += NP.float64(ahead[j]) - line[j]
+            out[-1] = total / width
+    return result'''
+_RUNNING_MEANS = '''\
+def running_means(x, axis, size, mode):
+    """Return `uniform_filter1d`, from a running sum in ndimage's order."""
+    lines = {padded_for_windows}(x.swapaxes(axis, -1), [1] * (x.ndim - 1) + [size], mode)
+    steps = lines.astype(float)
+    steps[..., size:] -= lines[..., :-size]
+    means = steps.cumsum(axis=-1)[..., size - 1 :] / size
+    return NP.ascontiguousarray(means.swapaxes(axis, -1), x.dtype)'''
+_MEDIANS = '''\
+def window_medians(x, sizes, mode):
+    """Sort the windows a few rows at a time, in a dtype that NumPy sorts with SIMD code."""
+    padded = {padded_for_windows}(x.astype(NP.result_type(x, "float32")), sizes, mode)
+    windows = NP.lib.stride_tricks.sliding_window_view(padded, sizes)
+    result, step = NP.empty(x.shape, x.dtype), 30_000 // windows[0].size + 1
+    for start in range(0, len(x), step):
+        part = result[start : start + step].ravel()
+        values = windows[start : start + step].copy().reshape(len(part), -1)
+        values.sort()
+        part[:] = values[:, values.shape[1] // 2]
+    return result'''
+_MORPHED = '''\
+def morphed(mask, step, structure=None, iterations=1):
+    """Erode or dilate a mask, by joining shifted views of it."""
+    if structure is None:
+        structure = abs(NP.indices((3,) * mask.ndim) - 1).sum(axis=0) <= 1
+    join = NP.logical_and if step == "erode" else NP.logical_or
+    places = NP.argwhere(structure if step == "erode" else NP.flip(structure))
+    for _ in range(iterations):
+        padded = NP.pad(mask != 0, [(k // 2, k // 2) for k in structure.shape])
+        shifted = NP.lib.stride_tricks.sliding_window_view(padded, mask.shape)
+        mask = shifted[tuple(places[0])].copy()
+        for place in places[1:]:
+            join(mask, shifted[tuple(place)], out=mask)
+    return mask'''
 
 _MODE = "mode:reflect|mirror|nearest|wrap|constant='reflect'"
 _IS_FLOAT = '{x}.dtype.char in "df" and {x}.ndim\nand NP.min({x}.shape) > '
-_IS_IMAGE = "len({x}) > 1 < {x}.shape[1] and NP.isfinite({x}).all()"
-_form = functools.partial(Form, name="{op}_by_rows", smallest=2000, largest=math.inf)
-_along = functools.partial(_form, shared=(_MIRRORED_SUMS, _PADDED, _FILTERED_ALONG))
+_HAS_AXIS = '{x}.dtype.char in "df" and {x}.size and -{x}.ndim <= {axis} < {x}.ndim\nand '
+_IS_ORDERED = '{x}.dtype.char in "dfBHi" and NP.isfinite({x}).all()'
+_HAS_WINDOW = "\nand (sizes := {window_shape}({x}, {size}))"
+_ERODED, _DILATED = '{morphed}({x}, "erode", {others})', '{morphed}({x}, "dilate", {others})'
+_form = functools.partial(Form, name="{op}_by_rows", largest=math.inf)
+_FILTERING = _MIRRORED_SUMS, _PADDED, _FILTERED_ALONG
+_WINDOWING = _PADDED, _WINDOW, _AROUND
+_along = functools.partial(_form, shared=_FILTERING)
 _FORMS = (
-    _along(
+    _form(
         "scipy.ndimage.gaussian_filter",
         f"x:array sigma:number * {_MODE}",
-        "radius_ = int(4.0 * {sigma} + 0.5)\n"
-        "weights_ = NP.exp(-0.5 / ({sigma} * {sigma}) * NP.arange(-radius_, radius_ + 1) ** 2)\n"
         "result_ = {x}\n"
         "for axis_ in range({x}.ndim):\n"
-        "    result_ = {filtered_along}(result_, axis_, weights_ / weights_.sum(), {mode})\n"
+        "    result_ = {blurred_along}(result_, axis_, {sigma}, {mode})\n"
         "return result_.copy()",
         "{sigma} > 1e-9\nand " + _IS_FLOAT + "4 * {sigma} + 1",
+        shared=(*_FILTERING, _GAUSSIAN),
     ),
-    _along(
-        "scipy.ndimage.sobel",
-        f"x:array axis:int=-1 * {_MODE}",
-        "result_ = {filtered_along}({x}, {axis} % 2, [-1, 0, 1], {mode}, sign=-1.0)\n"
-        "return {filtered_along}(result_, 1 - {axis} % 2, [1, 2, 1], {mode}).copy()",
-        _IS_FLOAT + "1\nand {x}.ndim == 2 and -2 <= {axis} < 2",
+    _form(
+        "scipy.ndimage.gaussian_filter",
+        f"x:array sigma:reals * {_MODE}",
+        "result_ = {x}\n"
+        "for axis_ in NP.flatnonzero({sigma} > 1e-15):\n"
+        "    result_ = {blurred_along}(result_, axis_, {sigma}[axis_], {mode})\n"
+        "return result_.copy()",
+        '{x}.dtype.char in "df" and {sigma}.shape == ({x}.ndim,)\n'
+        "and (4 * {sigma} + 1 < {x}.shape).all()",
+        shared=(*_FILTERING, _GAUSSIAN),
+    ),
+    _form(
+        "scipy.ndimage.gaussian_filter1d",
+        f"x:array sigma:number axis:int=-1 * {_MODE}",
+        "return {blurred_along}({x}, {axis} % {x}.ndim, {sigma}, {mode}).copy()",
+        _HAS_AXIS + "1e-9 < {sigma} < ({x}.shape[{axis}] - 1) / 4",
+        shared=(*_FILTERING, _GAUSSIAN),
+    ),
+    _form(
+        "scipy.ndimage.uniform_filter",
+        f"x:image size=3 * {_MODE}",
+        "return {box_means}({padded_for_windows}({x}, sizes, {mode}), *sizes)",
+        '{x}.dtype.char in "df"' + _HAS_WINDOW + " and 1 not in sizes",
+        shared=(*_WINDOWING, _BOX_MEANS),
+    ),
+    _form(
+        "scipy.ndimage.uniform_filter",
+        f"x:array size=3 * {_MODE}",
+        "result_ = {x}.copy()\n"
+        "for axis_ in NP.flatnonzero(NP.array(sizes) > 1):\n"
+        "    result_ = {running_means}(result_, axis_, sizes[axis_], {mode})\n"
+        "return result_",
+        '{x}.dtype.char in "df" and NP.isfinite({x}).all()' + _HAS_WINDOW,
+        shared=(*_WINDOWING, _RUNNING_MEANS),
+    ),
+    _form(
+        "scipy.ndimage.uniform_filter1d",
+        f"x:array size:int axis:int=-1 * {_MODE}",
+        "return {running_means}({x}, {axis}, {size}, {mode})",
+        _HAS_AXIS + "1 < {size} <= {x}.shape[{axis}] and NP.isfinite({x}).all()",
+        shared=(_PADDED, _AROUND, _RUNNING_MEANS),
+    ),
+    *(
+        _along(
+            f"scipy.ndimage.{op}",
+            f"x:array axis:int=-1 * {_MODE}",
+            "result_ = {filtered_along}({x}, {axis} % 2, [-1, 0, 1], {mode}, sign=-1.0)\n"
+            "return {filtered_along}(result_, 1 - {axis} % 2, " + weights + ", {mode}).copy()",
+            _IS_FLOAT + "1\nand {x}.ndim == 2 and -2 <= {axis} < 2",
+        )
+        for op, weights in (("sobel", "[1, 2, 1]"), ("prewitt", "[1, 1, 1]"))
     ),
     _along(
         "scipy.ndimage.laplace",
@@ -115,7 +200,7 @@ _FORMS = (
     ),
     _form(
         "scipy.ndimage.median_filter",
-        f"x:array size:3 * {_MODE}",
+        f"x:image size:3 * {_MODE}",
         "padded_ = {padded_as_in_ndimage}({x}, 1, {mode})\n"
         "rows_ = padded_[:-2], padded_[1:-1], padded_[2:]\n"
         "low_ = NP.minimum(NP.minimum(rows_[0], rows_[1]), rows_[2])\n"
@@ -126,51 +211,67 @@ _FORMS = (
         "    {median_of_three}(middle_[:, :-2], middle_[:, 1:-1], middle_[:, 2:]),\n"
         "    NP.minimum(NP.minimum(high_[:, :-2], high_[:, 1:-1]), high_[:, 2:]),\n"
         ")",
-        '{x}.dtype.char in "dfBHi" and {x}.ndim == 2\nand ' + _IS_IMAGE,
+        _IS_ORDERED + " and len({x}) > 1 < {x}.shape[1]",
         shared=(_PADDED, _MEDIAN),
     ),
     _form(
-        "scipy.ndimage.maximum_filter scipy.ndimage.minimum_filter",
-        f"x:array size:3|5|7|9 * {_MODE}",
-        "result_ = {padded_as_in_ndimage}({x}, {size} // 2, {mode})\n"
-        "for length_ in {x}.shape:\n"
-        "    rows_ = [result_[k : k + length_] for k in range({size})]\n"
-        "    result_ = {functools}.reduce(NP.{word}, rows_).T\n"
-        "return NP.ascontiguousarray(result_)",
-        '{x}.dtype.char in "dfBHi" and {x}.ndim == 2\n'
-        "and NP.min({x}.shape) > {size} and NP.isfinite({x}).all()",
-        shared=(_PADDED,),
+        "scipy.ndimage.median_filter",
+        f"x:array size * {_MODE}",
+        "return {window_medians}({x}, sizes, {mode})",
+        _IS_ORDERED + _HAS_WINDOW,
+        shared=(*_WINDOWING, _MEDIANS),
+    ),
+    _form(
+        "scipy.signal.medfilt",
+        "x:array kernel_size=3",
+        'return {window_medians}({x}, sizes, "constant")',
+        _IS_ORDERED + _HAS_WINDOW.replace("{size}", "{kernel_size}") + " and NP.prod(sizes) % 2",
+        shared=(*_WINDOWING, _MEDIANS),
     ),
     *(
         _form(
-            "scipy.ndimage.map_coordinates",
-            f"x:matrix coordinates * order:1 {mode} cval:number=0.0",
-            "points_ = NP.asarray({coordinates})\n"
-            "if points_.dtype == float and points_.ndim > 1 and len(points_) == 2:\n"
-            "    if abs(points_).max(initial=0) < 1e15:\n"
-            f"        rows_, columns_ = {points}\n"
-            "        result_ = {interpolated_at}({x}, rows_, columns_, float({cval}))\n"
-            "        return result_.reshape(points_.shape[1:])",
-            _IS_IMAGE,
-            shared=(_BILINEAR, _INTERPOLATED),
-            is_exact=False,
+            f"scipy.ndimage.{op}",
+            f"x:array size * {_MODE}",
+            "result_ = {padded_for_windows}({x}, sizes, {mode})\n"
+            "for axis_, length_ in enumerate(sizes):\n"
+            "    lines_ = result_.swapaxes(0, axis_)\n"
+            "    result_ = {moving}(NP." + ufunc + ", lines_, length_).swapaxes(0, axis_)\n"
+            "return NP.ascontiguousarray(result_)",
+            _IS_ORDERED + _HAS_WINDOW + test,
+            shared=(*_WINDOWING, MOVING),
         )
-        for mode, points in (
-            ("mode:constant='constant'", "points_.reshape(2, -1)"),
-            ("mode:nearest", "points_.reshape(2, -1).clip(0, NP.array({x}.shape)[:, None] - 1.0)"),
+        for op, ufunc, test in (
+            ("maximum_filter", "maximum", ""),
+            ("minimum_filter", "minimum", ""),
+            ("grey_erosion", "minimum", ""),
+            ("grey_dilation", "maximum", " and NP.prod(sizes) % 2"),  # It moves an even window.
+        )
+    ),
+    *(
+        _form(
+            f"scipy.ndimage.binary_{op}",
+            "x:array structure:array=None iterations:int=1",
+            steps,
+            '{x}.dtype.kind in "biu" and {x}.ndim and NP.min({x}.shape) > 2\n'
+            'and {structure}.dtype.kind in "biuf" and {structure}.size % 2 and {structure}.any()\n'
+            "and {structure}.ndim == {x}.ndim\n"
+            "and NP.less_equal({structure}.shape, {x}.shape).all()\n"
+            "and {iterations} > 0",
+            shared=(_MORPHED,),
+        )
+        for op, steps in (
+            ("erosion", f"return {_ERODED}"),
+            ("dilation", f"return {_DILATED}"),
+            ("opening", f"{{x}} = {_ERODED}\nreturn {_DILATED}"),
+            ("closing", f"{{x}} = {_DILATED}\nreturn {_ERODED}"),
         )
     ),
     _form(
-        "scipy.ndimage.rotate",
-        "x:matrix angle:number * reshape:False order:1",
-        "turn_ = NP.exp(1j * NP.radians(float({angle} % 360)))\n"
-        "if {angle} % 90 == 0:  # Rounding must not move the edges out of the image.\n"
-        "    turn_ = turn_.round()\n"
-        "if len(result_ := {turned}({x}, turn_.real, turn_.imag)):\n"
-        "    return result_",
-        _IS_IMAGE + "\nand abs({angle}) < 1e9",
-        shared=(_BILINEAR, _TURNED),
-        is_exact=False,
+        "scipy.ndimage.generate_binary_structure",
+        "rank:int connectivity:int",
+        "return abs(NP.indices((3,) * {rank}) - 1).sum(axis=0) <= {connectivity}",
+        "{rank} > 0 < {connectivity}",
+        name="neighbourhood",
     ),
 )
 

@@ -98,6 +98,26 @@ _FORMS = (
         name="quick_counts",
         largest=math.inf,
     ),
+    Form(
+        "roll",
+        "x:array shift:int",
+        "cut_ = len({x}) - {shift} % len({x})\nreturn NP.concatenate(({x}[cut_:], {x}[:cut_]))",
+        _IS_REAL + " and {x}.ndim == 1 and {x}.dtype.isnative",
+    ),
+    Form(
+        "polyfit",
+        "x:reals y:vector deg:1",
+        "x_mean_, y_mean_ = NP.add.reduce({x}, None, float) / len({y}), {y}.sum() / len({y})\n"
+        "dx_ = {x} - x_mean_\n"
+        "spread_ = dx_.dot(dx_)\n"
+        "if 1e-100 + 1e-6 * len({y}) * x_mean_**2 < spread_ < 1e100 > abs(y_mean_):\n"
+        "    slope_ = dx_.dot({y} - y_mean_) / spread_\n"
+        "    return NP.array([slope_, y_mean_ - slope_ * x_mean_])",
+        "{x}.shape == {y}.shape",
+        name="fitted_line",
+        largest=math.inf,
+        is_exact=False,
+    ),
     Form("argwhere", "x:array", "return {x}.nonzero()[0][:, None]", "{x}.ndim == 1"),
     Form(
         "average",
