@@ -31,6 +31,7 @@ class OutOfTimeError(Exception):
 class Finished(NamedTuple):
     wall_s: float
     cpu_s: float  # 0 where the system does not count it
+    system_s: float  # the part of cpu_s that the kernel took, mostly for page faults
     work_s: float  # the part of wall_s that would grow in a longer run
     output: Output
     answer: Any  # the task's; None if the run did not get to give one
@@ -83,15 +84,18 @@ class Runner:
         }
         (folder / "job").write_bytes(marshal.dumps(job))
         (folder / "task").write_bytes(pickle.dumps(task))
-        cpu_before_s = _children_cpu_s()
+        before = os.times()
         exit_code, wall_s = self._wait_for_a_run(folder, deadline)
+        after = os.times()
+        system_s = after.children_system - before.children_system
         printed, errors = ((folder / name).read_text(errors="replace") for name in ("out", "err"))
         own_errors.report_forwarded(errors)
         answer, notes = folder / "answer", folder / "notes"
         work_s, written = marshal.loads(notes.read_bytes()) if notes.exists() else (wall_s, [])
         return Finished(
             wall_s,
-            _children_cpu_s() - cpu_before_s,
+            after.children_user - before.children_user + system_s,
+            system_s,
             work_s,
             Output(exit_code, printed, _contents(written)),
             pickle.loads(answer.read_bytes()) if answer.exists() else None,
@@ -132,8 +136,3 @@ class Runner:
 def _contents(written: list[str]) -> dict[str, bytes]:
     paths = (Path(each) for each in written if os.path.isfile(each) and os.access(each, os.R_OK))
     return {str(path): kept_content(path) for path in paths if "__pycache__" not in path.parts}
-
-
-def _children_cpu_s() -> float:
-    times = os.times()
-    return times.children_user + times.children_system

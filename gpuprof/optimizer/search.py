@@ -18,15 +18,19 @@ from . import looking, numba_import, plans, rules, tidying, trials
 from .accounts import Account
 from .evidence import Evidence
 from .rewrites import Rewrite, rewritten
+from .rules import freed_memory
 from .runs import OutOfTimeError, Runner
 from .sources import Source
-from .timing import LEAST_STEP, StartUp, Timer, Version
+from .start_up import StartUp
+from .timing import LEAST_STEP, Timer, Version
 from .trials import Verdict
 
 _MOST_ROUNDS = 6
 _LEAST_SHARE = 0.015  # A rewrite must save this much of the run,
 _LEAST_SPEED_UP = 1.15  # and make its own lines this much faster.
 _TRIALS_SHARE = 0.6  # of the time that is left, for one round's trials
+_FAULTS_SHARE = 0.1  # of a run. A smaller rise in its system time may be noise.
+_MUCH_FASTER = 1.5
 _CLOCKS = {"time", "timeit", "datetime", "tqdm"}
 _POOLS = {"multiprocessing", "concurrent", "joblib"}
 
@@ -43,11 +47,12 @@ class Search:
         self.is_out_of_time = False
         self.without_gpuprof: Version | None = None  # `best`, importing Numba in the usual way
         self._settled: set[tuple[object, ...]] = set()  # rewrites that need not be tried again
+        self._timed_in_vain: set[tuple[object, ...]] = set()  # not just for Numba's start-up
+        self._setting_tried_at_s: dict[tuple[object, ...], float] = {}  # the program's time then
         self._amplified = 0  # how many rewrites changed the output through their rounding
-        self._has_numba_loaded = False
 
     def run(self, deadline: float) -> None:
-        self._deadline = deadline
+        self._deadline, self._start_up = deadline, StartUp(self._timer, deadline)
         try:
             for number in range(1, _MOST_ROUNDS + 1):
                 if not self._improve(number):
@@ -64,10 +69,11 @@ class Search:
         self.account.note_unmatched(list(proposals.values()))
         fresh = [each for key, each in proposals.items() if key not in self._settled]
         # A setting for the whole process changes what every other rewrite is worth.
-        settings = (each for each in fresh if not each.statements)
+        settings = (each for each in fresh if not each.statements and self._is_due(each))
         for _, in_files in itertools.groupby(settings, lambda each: each.rule):
             verdicts = [Verdict(x, "same", saving_s=x.expected_saving_s) for x in in_files]
-            self._settled.update(_identity(each.rewrite) for each in verdicts)
+            now_s = self.best.fastest.scaled_s
+            self._setting_tried_at_s |= {_identity(each.rewrite): now_s for each in verdicts}
             if self._adopt_best(verdicts, evidence):
                 return True
         affordable = self._affordable([each for each in fresh if each.statements], evidence)
@@ -89,6 +95,11 @@ class Search:
             raise
         return self._adopt_best([x for x in verdicts if self._is_usable(x, evidence)], evidence)
 
+    def _is_due(self, setting: Rewrite) -> bool:
+        """A setting that saved too little is tried again once the program is much faster."""
+        before_s = self._setting_tried_at_s.get(_identity(setting), math.inf)
+        return before_s > _MUCH_FASTER * self.best.fastest.scaled_s
+
     def _look(self) -> Evidence:
         timer, files = self._timer, self.best.files
         record = looking.profile(self._runner, files, self._deadline)
@@ -102,7 +113,7 @@ class Search:
             imported = _imported(evidence)
             timer.reads_a_clock = not _CLOCKS.isdisjoint(imported)
             timer.imports_numba = "numba" in imported
-            self._has_numba_loaded = record.environment.numba is not None
+            self._start_up.is_paid = record.environment.numba is not None
             if record.environment.cupy:
                 self.notes.append("CuPy code is not rewritten: only the NumPy code was looked at.")
             if not _POOLS.isdisjoint(imported):
@@ -158,19 +169,9 @@ class Search:
         self._settled.add(_identity(verdict.rewrite))
         self.account.leave(verdict.rewrite, why, verdict, detail)
 
-    def _start_up(self) -> StartUp:
-        if self._has_numba_loaded:
-            return StartUp(0.0, 0.0)
-        return self._timer.numba_start_up(self._deadline)
-
     def _numba_s(self) -> float:
         """Return the start-up that a further compiled rewrite would add."""
-        return 0.0 if self.best.uses_numba else self._start_up().quick_s
-
-    def _loses_without_gpuprof(self, scaled_s: float) -> bool:
-        """Whether a compiled version that takes this long would then be slower than no patch."""
-        quick_s, usual_s = self._start_up()
-        return scaled_s - quick_s + usual_s > self._timer.plain.fastest.scaled_s
+        return 0.0 if self.best.uses_numba else self._start_up.costs.quick_s
 
     def _adopt_best(self, pool: list[Verdict], evidence: Evidence) -> bool:
         """Time the most promising set of rewrites, and then the next, until one pays."""
@@ -185,7 +186,7 @@ class Search:
                 plan, saving_s = plans.best_plan(pool, evidence, scale, self._numba_s)
                 if saving_s < least_s:
                     break
-                if not (faulty := self._faulty(plan, saving_s)):
+                if not (faulty := self._faulty(plan, saving_s, evidence)):
                     return True
                 pool = [each for each in pool if each not in faulty]
         except OutOfTimeError:
@@ -199,34 +200,59 @@ class Search:
     def _leave_unpaid(self, verdicts: list[Verdict], evidence: Evidence) -> None:
         # The compiled rewrites share one start-up, so it is set against what they save together.
         compiled = [each for each in verdicts if each.rewrite.is_compiled]
+        compiled = [x for x in compiled if _identity(x.rewrite) not in self._timed_in_vain]
         to_this_run = self._scaled(evidence) / self._timer.scale
         _, saving_s = plans.best_plan(compiled, evidence, to_this_run, lambda: 0.0)
         for each in verdicts:
             if each in compiled and saving_s and self._numba_s():
-                least_scale = 2 * self._start_up().usual_s / saving_s
+                least_scale = 2 * self._start_up.costs.usual_s / saving_s
                 scale = math.ceil(max(least_scale, 2 * self._timer.scale))
                 self.account.leave(each.rewrite, "longer run", each, scale=scale)
             else:
                 self.account.leave(each.rewrite, "no faster", each)
 
-    def _faulty(self, plan: list[Verdict], saving_s: float) -> list[Verdict]:
+    def _faulty(self, plan: list[Verdict], saving_s: float, evidence: Evidence) -> list[Verdict]:
         """Adopt the plan if it is right and pays, or else return the rewrites to do without."""
         compiled = [each for each in plan if each.rewrite.is_compiled]
-        if compiled and self._loses_without_gpuprof(self.best.fastest.scaled_s - saving_s):
+        expected_s = self.best.fastest.scaled_s - saving_s
+        if compiled and self._start_up.would_lose_without_gpuprof(expected_s):
             return compiled
         changes = units.count(len(plan), "more change" if self.best.changes else "change")
         self._tell(f"timing the whole program with {changes}")
         version = self._with(plan)
         if self._output_difference(version):
             return self._blame(plan, version)
-        if self._timer.is_faster(self.best, version, self._deadline):
-            if compiled and self._loses_without_gpuprof(version.fastest.scaled_s):
-                return compiled
-            if self._output_difference(version):
-                return self._blame(plan, version)
-            self.best = version
-            return []
-        return compiled if compiled and self._numba_s() else plan
+        if any(each.rewrite.statements for each in plan):
+            version = self._without_new_faults(plan, version, evidence)
+        if not self._timer.is_faster(self.best, version, self._deadline):
+            if LEAST_STEP * version.fastest.work_s > self.best.fastest.work_s:
+                self._timed_in_vain.update(_identity(each.rewrite) for each in plan)
+            return compiled if compiled and self._numba_s() else plan
+        if compiled and self._start_up.loses_without_gpuprof(version):
+            return compiled
+        if self._output_difference(version):
+            return self._blame(plan, version)
+        self.best = version
+        return []
+
+    def _without_new_faults(
+        self, plan: list[Verdict], version: Version, evidence: Evidence
+    ) -> Version:
+        """New code allocates in another order, which can make glibc give back memory all the time.
+
+        Those page faults may hide the whole gain, so the setting cannot wait for the next round.
+        """
+        while not version.times:
+            self._timer.run(version, self._deadline)
+        faults_s = version.fastest.system_s - self.best.fastest.system_s
+        if faults_s < _FAULTS_SHARE * version.fastest.whole_s:
+            return version
+        for setting in freed_memory.against_faults(evidence, faults_s):
+            self._tell(f"timing it with one more change: {setting.rule}")
+            kept = self._with([Verdict(setting, "same", saving_s=faults_s), *plan])
+            if self._timer.is_faster(version, kept, self._deadline):
+                return kept
+        return version
 
     def _output_difference(self, version: Version) -> str:
         if not version.outputs:

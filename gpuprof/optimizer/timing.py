@@ -13,28 +13,13 @@ LEAST_STEP = 1.05  # A version must be this much faster than the one before it.
 _PLAIN_WIN = 1.5  # One turn settles a gain as large as this.
 _MOST_TURNS = 4
 _BUSY_SHARE = 0.15
-_NUMBA_PROBE = """\
-import importlib, sys
-import numpy
-if sys.argv[1:]:
-    @importlib.import_module(sys.argv[1]).njit(cache=True)
-    def doubled(x):
-        return x + x
-    doubled(numpy.ones(2))
-"""
-
-
-class StartUp(NamedTuple):
-    """What importing Numba and loading one compiled function add to a process."""
-
-    quick_s: float  # through `quick_numba`
-    usual_s: float
 
 
 class Time(NamedTuple):
     whole_s: float
     work_s: float  # the part that is not start-up
     scaled_s: float  # of a run that does `scale` times the work, and starts up once
+    system_s: float
 
 
 @dataclass
@@ -70,7 +55,6 @@ class Timer:
         self.plain = Version({}, [], outputs=[first_run.output])
         self.blocked_s = 0.0
         self.has_float32 = self.reads_a_clock = self.imports_numba = self.was_busy = False
-        self._start_up: StartUp | None = None
 
     def run(self, version: Version, deadline: float) -> None:
         """Run a version once. A first run that compiles is not among its times."""
@@ -81,7 +65,8 @@ class Timer:
             version.first_run_s = time_s
         elif not (self.imports_numba and version.files and len(version.outputs) == 1):
             work_s = finished.work_s * time_s / finished.wall_s
-            version.times.append(Time(time_s, work_s, time_s + (self.scale - 1) * work_s))
+            scaled_s = time_s + (self.scale - 1) * work_s
+            version.times.append(Time(time_s, work_s, scaled_s, finished.system_s))
 
     def output_difference(self, version: Version) -> str:
         differences = (
@@ -102,17 +87,9 @@ class Timer:
                 break
         return gain >= LEAST_STEP
 
-    def numba_start_up(self, deadline: float) -> StartUp:
-        if self._start_up is None:
-            without_s, *with_numba_s = (
-                min(
-                    self._time_s(self._runner.run_script(_NUMBA_PROBE, args, deadline), 0.0)
-                    for _ in range(repeats)
-                )
-                for args, repeats in (([], 2), (["gpuprof.quick_numba"], 3), (["numba"], 3))
-            )
-            self._start_up = StartUp(*(max(each - without_s, 0.0) for each in with_numba_s))
-        return self._start_up
+    def script_s(self, text: str, args: list[str], deadline: float) -> float:
+        """Time a script of our own in the same way."""
+        return self._time_s(self._runner.run_script(text, args, deadline), 0.0)
 
     def _time_s(self, finished: Finished, blocked_s: float) -> float:
         """Return the wall time, or if other programs held the process up, its time without that."""

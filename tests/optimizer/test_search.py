@@ -4,6 +4,7 @@ The programs spin for a fixed CPU time, so the gains are the same on any machine
 """
 
 import ast
+import platform
 import subprocess
 import textwrap
 
@@ -12,9 +13,12 @@ from support import cli_in_process
 from support.optimizing import WatchedProgram
 
 import gpuprof
+from gpuprof.model.optimization import Improvement, OptimizationRecord
 from gpuprof.optimizer import rules
 from gpuprof.optimizer.accounts import Account
 from gpuprof.optimizer.rewrites import Rewrite
+from gpuprof.results.optimization import Optimization
+from gpuprof.results.patches import Patch
 
 MODEL = """
     from time import process_time
@@ -39,6 +43,8 @@ MAIN = """
 """
 STEP = "return slowly(3.9 * x * (1 - x), 0.004)"
 EXACT, ROUNDED = "return 3.9 * x * (1 - x)", "return 3.9 * (x - x * x)"
+# A trial runs a rewrite's definitions before it starts its clock, so it does not see this.
+SPINS_AT_ONCE = "spun = process_time() + 0.6\nwhile process_time() < spun: pass"
 
 
 @pytest.fixture
@@ -197,6 +203,35 @@ def test_start_up_is_weighed_by_the_scale(stage):
     long = gpuprof.optimize("main.py", scale=1000)
     assert "logistic(x)" in long.patch
     assert "slower at this size" in long.summary()
+
+
+@pytest.mark.slow
+def test_compiled_code_that_is_slower_as_a_whole_is_not_promised_to_a_longer_run(stage):
+    compiled = "import numba\n@numba.njit(cache=True)\ndef logistic(x):\n    " + EXACT
+    main = MAIN.replace("import model", "import model, numpy")
+    stage({STEP: ["return logistic(x)"]}, main, definitions=(compiled, SPINS_AT_ONCE))
+    assert [each.why for each in gpuprof.optimize("main.py", scale=1000).left_alone] == [
+        "no faster"
+    ]
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="the setting is glibc's")
+def test_page_faults_that_a_rewrite_causes_do_not_hide_its_gain(stage):
+    # Only the first call faults, and a trial keeps the best of several.
+    churn = "@functools.cache\ndef churn():\n    for _ in range(15): bytearray(40_000_000)"
+    stage({STEP: [f"churn()\n{EXACT}"]}, imports=("import functools",), definitions=(churn,))
+    rules_used = [each.rule for each in gpuprof.optimize("main.py").changes]
+    assert rules_used == ["kept memory", "no spin"]
+
+
+def test_a_change_that_pays_only_elsewhere_is_not_called_faster():
+    place = {"file": "a.py", "line": 3, "end_line": 3}
+    proof = {"calls": 1, "checked_calls": 1, "kinds": 1, "inputs": "", "difference": 0.0}
+    change = Improvement(rule="late import", reason="", speed_up=0.25, **place, **proof)
+    record = OptimizationRecord(name="a.py", scale=1, budget_s=9, improvements=[change])
+    record.before_s, record.before_runs_s, record.after_s, record.after_runs_s = 2, [2], 1, [1]
+    assert "4.0x slower there" in Optimization(record, Patch({})).summary()
 
 
 def test_a_program_that_outlasts_the_budget_is_stopped(stage):

@@ -23,13 +23,17 @@ def {name}():
 
 
 def rewrites(evidence: Evidence) -> Iterator[Rewrite]:
-    main = evidence.sources[0]
+    if evidence.record:
+        yield from against_faults(evidence, _repeated_faults_s(evidence.record))
+
+
+def against_faults(evidence: Evidence, saving_s: float) -> Iterator[Rewrite]:
+    """Yield the setting, if page faults that take this long make it worth a try."""
     # A program that sets the allocator's options has made its own choice.
-    if not evidence.record or any(b"mallopt" in each.content for each in evidence.sources):
+    has_chosen = any(b"mallopt" in each.content for each in evidence.sources)
+    if has_chosen or saving_s <= HOT_SHARE * evidence.whole_s:
         return
-    saving_s = _repeated_faults_s(evidence.record)
-    if saving_s <= HOT_SHARE * evidence.whole_s:
-        return
+    main = evidence.sources[0]
     ctypes, ctypes_imports = main.module("ctypes", main.tree.body[0])
     platform, platform_imports = main.module("platform", main.tree.body[0])
     name = main.fresh("keep_freed_memory")

@@ -65,9 +65,11 @@ def _change(change: Improvement, folder: Path) -> Sentence:
     inputs = f" ({change.inputs})" if change.inputs else ""
     result = f"largest difference {units.error(change.difference)}"
     precision = " It changes the precision." if change.changes_precision else ""
+    gain = f"{units.ratio(change.speed_up)} faster there"
+    if change.speed_up < 1:
+        gain = f"{units.ratio(1 / change.speed_up)} slower there, but it saves more time elsewhere"
     return Sentence(
-        f"{start}, {units.ratio(change.speed_up)} faster there. {change.reason}{precision} "
-        f"Checked on {calls}{kinds}{inputs}: {result}.",
+        f"{start}, {gain}. {change.reason}{precision} Checked on {calls}{kinds}{inputs}: {result}.",
         "item",
     )
 
