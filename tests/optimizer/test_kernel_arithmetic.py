@@ -1,0 +1,118 @@
+"""Kernels must round, overflow and treat infinities and NaNs as NumPy does."""
+
+import itertools
+
+import numpy as np
+import pytest
+from support.array_functions import assert_same, loaded, outcome
+from support.kernel_versions import Versions, compiled_kernels, kernel_text
+from support.optimizing import WatchedProgram
+
+from gpuprof.optimizer.rules import array_kernels
+
+SUMS = """
+    import numpy as np
+
+    def sums(x, nine):
+        return (x * x / 3).sum(axis=1), (nine * nine).sum(axis=-1), (x / 7).min(axis=1)
+
+    if __name__ == "__main__":
+        sums(np.ones((20, 30)), np.ones((20, 30, 9)))
+    """
+
+
+@pytest.mark.slow
+def test_the_exact_variant_adds_rows_of_any_length_in_numpys_order(tmp_path):
+    versions, rng = Versions(tmp_path, SUMS), np.random.default_rng(0)
+    assert "pairwise_sum(" in kernel_text(versions.proposals[-1])
+    exact = versions.patched(versions.proposals[-1:])
+    for length in 1, 7, 8, 23, 128, 129, 257, 1000, 70_001:
+        arguments = rng.normal(size=(5, length)), rng.normal(size=(5, 4, 9))
+        arguments[0][:3, 0] = np.nan, -np.inf, np.inf
+        assert_same(versions.old.sums(*arguments), exact.sums(*arguments), 0)
+    assert compiled_kernels(exact)
+
+
+ORBITS = """
+    import numpy as np
+
+    def orbit(z, c, radius):
+        z = z**2 + c * z
+        return z, np.abs(z), np.abs(c) <= radius, np.abs(c) > 5
+
+    if __name__ == "__main__":
+        orbit(np.ones(20, complex), np.ones(20, complex), 2.0)
+    """
+
+
+@pytest.mark.slow
+def test_the_exact_variant_rounds_complex_numbers_as_numpy_does(tmp_path):
+    versions = Versions(tmp_path, ORBITS)
+    exact = versions.patched(versions.proposals[-1:])
+    sides = [*np.arange(-50, 51) / 10, np.inf, np.nan, 1e200, 1e-200]
+    c = np.array([complex(*each) for each in itertools.product(sides, repeat=2)])
+    z = np.exp(1j * np.arange(len(c)))
+    for radius in 2.0, 1.3, 0.0, -1.0, np.inf:
+        assert_same(*(outcome(each.orbit, [z, c, radius]) for each in (versions.old, exact)), 0)
+    assert compiled_kernels(exact)
+
+
+@pytest.mark.slow
+def test_the_series_serve_for_a_power_only_if_the_exponent_is_no_whole_number(tmp_path):
+    main = "import numpy as np\ndef f(x, k):\n    return 2 * x**k + 0\nf(np.ones(20), 1.4)\n"
+    versions = Versions(tmp_path, main.replace("\nf(", "\nif __name__ == '__main__':\n    f("))
+    new = versions.patched([x for x in versions.proposals if "simd_log" in kernel_text(x)])
+    x = np.array([0, -0.0, -2, 1, 0.3, 77, 1e-200, 1e200, np.inf, np.nan])
+    for k in 1.4, -0.7, 3.0, 0.0, np.inf:
+        (expected, _), (found, _) = (outcome(each.f, [x, k]) for each in (versions.old, new))
+        np.testing.assert_allclose(found, expected, rtol=1e-12)
+    assert compiled_kernels(new)
+
+
+WAVES = """
+    import numpy as np
+
+    def waves(x):
+        return np.exp(x), np.tanh(x), np.sin(x), np.cos(x), np.exp(x * 1j - 0.5), np.log(x)
+
+    if __name__ == "__main__":
+        waves(np.linspace(1, 2, 20))
+    """
+
+
+@pytest.mark.slow
+def test_the_series_are_right_to_a_few_bits_for_any_number(tmp_path):
+    watched = WatchedProgram(tmp_path, WAVES)
+    [proposal] = [x for x in watched.proposals(array_kernels) if "simd_exp" in kernel_text(x)]
+    old, new = (
+        loaded(watched.folder / "main.py", "waves"),
+        loaded(watched.patched([proposal]), "series"),
+    )
+    rng = np.random.default_rng(0)
+    moderate = [0.0, -0.0, 1e-310, 1e-20, -745.0, -720.0, 709.7, 710.0, 999_999.0]
+    samples = [rng.uniform(-scale, scale, 20_000) for scale in (1e-3, 3, 700, 1e6, 1e15)]
+    for x in *samples, np.pi / 2 * np.arange(5000), moderate, [np.inf, -np.inf, np.nan, 1e300]:
+        (expected, _), (found, _) = (outcome(each.waves, [np.array(x)]) for each in (old, new))
+        for pair in zip(found, expected, strict=True):
+            np.testing.assert_allclose(*pair, rtol=1e-15, atol=1e-323)
+    assert compiled_kernels(new)
+    assert "sin_in_place(" in kernel_text(proposal)
+    assert [each.item() for each in new.waves(np.zeros(1))] == [1, 0, 0, 1, np.exp(-0.5), -np.inf]
+
+
+HASHES = """
+    import numpy as np
+
+    def hashed(x, m):
+        return (x * 6364136223846793005 + 2**61) % m, x * x % 1009, x * 1024 // 1024, x - 9 < x
+
+    if __name__ == "__main__":
+        hashed(np.zeros(20, np.int64), 1000)
+    """
+
+
+def test_integers_wrap_around_as_in_numpy(tmp_path):
+    versions = Versions(tmp_path, HASHES)
+    new, keys = versions.patched(versions.proposals), np.append(3 ** np.arange(40), -(2**63))
+    assert_same(versions.old.hashed(keys, 1000), new.hashed(keys, 1000), 0)
+    assert compiled_kernels(new)

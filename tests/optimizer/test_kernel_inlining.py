@@ -1,0 +1,112 @@
+"""Kernels that take in the user's own functions and objects must keep their effects."""
+
+import copy
+import itertools
+
+import numpy as np
+from support.array_functions import assert_same, outcome
+from support.kernel_versions import Versions, compiled_kernels
+
+HOSTILE = """
+    import numpy as np
+
+    class Counted:
+        def __init__(self):
+            self.reads, self.scale, self.data = 0, 2.0, np.ones(12)
+
+        @property
+        def gain(self):
+            self.reads += 1
+            return float(self.reads)
+
+        def rescaled(self):
+            self.scale += len(str(self.scale))
+            return np.sort(self.data)
+
+    def property_with_effect(a, b, thing):
+        c = a * b + thing.gain
+        return c * thing.gain + a, thing.reads
+
+    def callee_rebinds_attribute(a, b, thing):
+        return thing.scale * thing.rescaled() + a * b
+
+    def two_names_for_an_object(a, b, thing):
+        other = [thing][int(a[0])]
+        thing.data = a * b + 1
+        return other.data * 2 + a
+
+    def bump(x):
+        x += 1
+        return x
+
+    def helper_changes_an_operand(a, b, thing):
+        return a * 2 + bump(a) * b
+
+    def mask_changes_first(a, b, thing):
+        small = a < 5
+        picked = b[small] * 2
+        small[:3] = False
+        return picked.sum() + b[small].sum()
+
+    def result_is_a_view(a, b, thing):
+        whole = a * b + 1
+        part = whole[2:]
+        same = whole
+        thing.data = part
+        return np.shares_memory(thing.data, whole), same is whole
+
+    def copy_is_no_view(a, b, thing):
+        turned = np.zeros((12, 10)).T
+        kept = turned.T.copy()
+        turned += a * b
+        return kept + 1, turned.sum(axis=0)
+
+    def caught_halfway(a, b, thing):
+        try:
+            a += b * 2
+            a *= b + 1 / thing.scale
+        except ZeroDivisionError:
+            return a
+
+    def column_into_row(a, b, thing):
+        square = a[:, None] * b + a
+        square[7] = square[:, 2]
+        return square * 2 + 1
+
+    def lambda_is_replaced(a, b, thing):
+        step = lambda x: x * 2 + 1
+        if not thing.scale:
+            step = lambda x: x * 3 - 1
+        return step(a) * b + a
+
+    def returns_what_it_was_given(a, b, thing):
+        a = bump(a)
+        a *= b * 2
+        return a, a * b + 1
+
+    def shadowed_global(a, b, thing):
+        offset = len(str(thing.scale))
+        return shifted(a) * b + offset
+
+    def shifted(x):
+        return x * 2 + offset
+
+    offset = 100
+    FUNCTIONS = [x for x in list(globals().values()) if getattr(x, "__code__", None)]
+    FUNCTIONS = [x for x in FUNCTIONS if x.__code__.co_varnames[:3] == ("a", "b", "thing")]
+    for function in FUNCTIONS:
+        function(np.arange(12.0), np.arange(12.0) + 3, Counted())
+    """
+
+
+def test_code_that_is_written_to_break_the_rule_keeps_its_behaviour(tmp_path):
+    versions = Versions(tmp_path, HOSTILE)
+    new = versions.patched(versions.proposals)
+    assert len(compiled_kernels(new)) >= 5
+    for pair, scale in itertools.product(
+        zip(versions.old.FUNCTIONS, new.FUNCTIONS, strict=True), [2.0, 0.0]
+    ):
+        thing = versions.old.Counted()
+        thing.scale = scale
+        arguments = [np.arange(12.0), np.arange(12.0) + 3, thing]
+        assert_same(*(outcome(each, copy.deepcopy(arguments)) for each in pair))

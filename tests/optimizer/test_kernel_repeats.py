@@ -1,0 +1,98 @@
+"""A kernel for a whole loop must do what the loop did, however many passes it makes."""
+
+import ast
+import copy
+
+import numpy as np
+from support.array_functions import assert_same, outcome
+from support.kernel_versions import Versions, compiled_kernels
+from support.optimizing import function_of
+
+STEPPING = """
+    import numpy as np
+
+    def in_place(u, v, steps):
+        for _ in range(steps):
+            old = u.copy()
+            u[1:-1] = 0.25 * (old[2:] + old[:-2]) + v[1:-1] / 7
+        return old
+
+    def rebound(u, v, steps):
+        for step in range(1, steps):
+            u, v = v * 0.5 + step * 0.1, np.roll(u, 1) - v / 3
+        return u, v, step
+
+    def swapped(u, v, steps):
+        first = u
+        for _ in range(steps):
+            v[1:] = u[1:] - 0.5 * (u[1:] - u[:-1])
+            u, v = v, u
+        return u is first, u, v
+
+    def history(u, v, steps):
+        rows = np.zeros((25, len(u))) + v
+        for t in range(steps):
+            rows[t + 1, 1:] = rows[t, 1:] * u[1:] + rows[t, :-1] / 2
+        return rows
+
+    def pairs(u, v, steps):
+        energy = 0
+        for i in range(steps):
+            gaps = u[i + 1 :] - u[i]
+            v[i + 1 :] += gaps * v[i] / 50
+            energy += np.sum(gaps * gaps)
+        return energy
+
+    def no_shrinking(u, v, steps):
+        for _ in range(steps):
+            u = u[1:] * 0.5 + u[:-1] * 0.25
+        return u
+
+    def no_changing_number(u, v, steps):
+        rate = 1.0
+        for _ in range(steps):
+            u += rate * v * v
+            rate /= 2
+
+    def no_changing_index(u, v, steps):
+        place = np.zeros(1, int)
+        for _ in range(steps):
+            u += u * v[place[0]] / 50
+            place += 1
+
+    def no_joined_names(u, v, steps):
+        for _ in range(steps):
+            u[1:] += v[:-1] / 50 + 1
+            v = u
+
+    def no_earlier_array(u, v, steps):
+        for _ in range(steps):
+            last = u
+            u = u * 0.5 + v
+        return last
+
+    def no_changing_key(u, v, steps):
+        kept = {}
+        for t in range(steps):
+            kept[t] = u * v + 1
+        return kept
+
+    FUNCTIONS = [x for x in list(globals().values()) if getattr(x, "__code__", None)]
+    if __name__ == "__main__":
+        for function in FUNCTIONS:
+            function(np.arange(40.0), np.arange(40.0) + 3, 20)
+    """
+
+
+def test_a_loop_over_time_is_taken_whole_only_if_its_guard_holds_in_every_pass(tmp_path):
+    versions = Versions(tmp_path, STEPPING)
+    loops = [each for each in versions.proposals if isinstance(each.statements[0], ast.For)]
+    assert set(map(function_of, loops)) == {"in_place", "rebound", "swapped", "history", "pairs"}
+    new = versions.patched(loops)
+    for name in set(map(function_of, loops)):
+        pair = getattr(versions.old, name), getattr(new, name)
+        for steps, is_aliased in (0, False), (11, False), (24, False), (25, False), (12, True):
+            u, v = np.linspace(0, 1, 17), np.cos(np.arange(17))
+            arguments = [u, u if is_aliased else v, steps]
+            assert_same(*(outcome(each, copy.deepcopy(arguments)) for each in pair))
+    assert len(compiled_kernels(new)) == 5
