@@ -116,3 +116,65 @@ def test_integers_wrap_around_as_in_numpy(tmp_path):
     new, keys = versions.patched(versions.proposals), np.append(3 ** np.arange(40), -(2**63))
     assert_same(versions.old.hashed(keys, 1000), new.hashed(keys, 1000), 0)
     assert compiled_kernels(new)
+
+
+FORMULAS = """
+    import numpy as np
+    from numpy.lib.stride_tricks import sliding_window_view
+    from scipy import special
+
+    def reals(x, y):
+        return (
+            np.expm1(x), np.log1p(x), np.log2(x), np.log10(x), np.sinh(x), np.cosh(x),
+            np.arcsin(x), np.arccos(x), np.arctan(x), np.arctan2(x, y), np.logaddexp(x, y),
+        )
+
+    def errors(x, y):
+        return special.erf(x), special.erfc(x), special.ndtr(x), special.erf(x * y)
+
+    def complexes(z, y):
+        turn = np.exp(1j * np.angle(z))
+        return np.abs(z) ** 2, turn, np.exp(-1j * np.angle(z)), z / y, y / z, np.abs(z) > 2
+
+    def compounds(x, y):
+        return (
+            np.nansum(x, axis=0), np.nanmean(x, axis=1), np.nanstd(x, axis=1, ddof=1),
+            np.nanmax(x, axis=1), np.nanmin(x), np.ptp(x, axis=0), np.isclose(x, y, atol=0.5),
+            np.polyval([2, 0.5, -1], x), np.sinc(x), np.trapezoid(x, y), np.diff(x, 2),
+            sliding_window_view(x, 3, axis=1).max(axis=-1),
+        )
+
+    if __name__ == "__main__":
+        x = np.linspace(0.1, 0.9, 20)
+        reals(x, x), errors(x, x), complexes(x * 1j, x), compounds(np.outer(x, x), x)
+    """
+_SIZES = [0.0, 5e-324, 1e-200, 1e-9, 0.3, 1, 2, 8, 26, 710.3, 1000, 1e200, 1.7e308, np.inf, np.nan]
+
+
+@pytest.mark.slow
+def test_functions_in_other_terms_agree_at_zeros_infinities_and_nans(tmp_path):
+    pytest.importorskip("scipy")
+    versions = Versions(tmp_path, FORMULAS)
+    series = [x for x in versions.proposals if "simd_log1p(" in kernel_text(x)]
+    new, rng = versions.patched([*series, *versions.proposals]), np.random.default_rng(0)
+    odd = np.array(list(itertools.product([*_SIZES, *np.negative(_SIZES)], repeat=2))).T
+    x, y = np.hstack([odd, *(rng.uniform(-each, each, (2, 3000)) for each in (1e-3, 1, 25))])
+    z, rows = np.stack([x, y], 1).view(complex)[:, 0], rng.normal(size=(6, 12))
+    rows[0], rows[1, 1:], rows[2, :4] = np.nan, np.nan, (0, np.inf, np.nan, 1)
+    for name, arguments, rounding in (
+        ("reals", [x, y], {"rtol": 2e-15, "atol": 1e-323}),
+        ("errors", [x, y], {"rtol": 2e-13, "atol": 1e-305}),
+        ("complexes", [z, np.roll(y, 47)], {"rtol": 1e-15, "atol": 1e-323}),
+        ("compounds", [rows, np.arange(12.0) ** 2], {"rtol": 1e-12}),
+    ):
+        (expected, _), (found, _) = (
+            outcome(getattr(each, name), arguments) for each in (versions.old, new)
+        )
+        for number, (mine, theirs) in enumerate(zip(found, expected, strict=True)):
+            assert (type(mine), mine.dtype) == (type(theirs), theirs.dtype)
+            more = {"atol": 2e-16} if name == "reals" and number == 10 else {}
+            np.testing.assert_allclose(mine, theirs, **rounding | more, err_msg=f"{name} {number}")
+    assert len(compiled_kernels(new)) == 4
+    powers = np.arange(23.0)
+    assert_same(new.reals(2**powers, powers)[2], powers, 0)
+    assert_same(new.reals(10**powers, powers)[3], powers, 0)

@@ -2,6 +2,7 @@
 
 import copy
 import itertools
+import sys
 
 import numpy as np
 from support.array_functions import assert_same, outcome
@@ -110,3 +111,52 @@ def test_code_that_is_written_to_break_the_rule_keeps_its_behaviour(tmp_path):
         thing.scale = scale
         arguments = [np.arange(12.0), np.arange(12.0) + 3, thing]
         assert_same(*(outcome(each, copy.deepcopy(arguments)) for each in pair))
+
+
+SOLVER = """
+    SAFETY = 0.5
+
+    def damped(y):
+        return SAFETY * y
+
+    def midpoint(slope, y, h, *args):
+        half = y + damped(h * slope(y, *args))
+        return y + h * slope(half, *args)
+    """
+MODELS = """
+    import numpy as np
+    from stepping import midpoint
+
+    def decay(y, rate):
+        return -rate * y * y
+
+    def spring(y):
+        def pull(x):
+            return -stiffness * x
+
+        stiffness = 3
+        return pull(y) + 1
+
+    def both(y, rate, other):
+        y = midpoint(decay, y, 0.1, rate)
+        change = lambda x, gain: gain * x - y
+        y = midpoint(other, y, 0.2)
+        return midpoint(change, y * 2, 0.1, *(rate,))
+
+    if __name__ == "__main__":
+        both(np.ones(20), 0.5, spring)
+    """
+
+
+def test_each_caller_gets_a_kernel_for_the_function_that_it_passes(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path / "program")
+    versions = Versions(tmp_path, MODELS, stepping=SOLVER)
+    [proposal] = versions.inside("both")
+    assert len(proposal.statements) == 4
+    new, y = versions.patched([proposal]), np.linspace(0, 1, 9)
+    solver = sys.modules.pop("stepping")
+    assert_same(versions.old.both(y, 2.0, versions.old.spring), new.both(y, 2.0, new.spring))
+    assert compiled_kernels(new)
+    solver.SAFETY = 0.25
+    assert_same(versions.old.both(y, 2.0, versions.old.spring), new.both(y, 2.0, new.spring))
+    assert_same(versions.old.both(y, 2.0, np.cos), new.both(y, 2.0, np.cos))

@@ -2,10 +2,11 @@
 
 import ast
 import copy
+import itertools
 
 import numpy as np
 from support.array_functions import assert_same, outcome
-from support.kernel_versions import Versions, compiled_kernels
+from support.kernel_versions import Versions, compiled_kernels, kernel_text
 from support.optimizing import function_of
 
 STEPPING = """
@@ -96,3 +97,48 @@ def test_a_loop_over_time_is_taken_whole_only_if_its_guard_holds_in_every_pass(t
             arguments = [u, u if is_aliased else v, steps]
             assert_same(*(outcome(each, copy.deepcopy(arguments)) for each in pair))
     assert len(compiled_kernels(new)) == 5
+
+
+REUSING = """
+    import numpy as np
+
+    def shortest(d, steps):
+        last = np.zeros(d.shape, np.int32)
+        for k in range(steps):
+            through = d[:, k, None] + d[k] - 0.5
+            last[through < d] = k
+            d = np.minimum(d, through)
+        return d, last
+
+    def leapfrog(u, steps):
+        old = u * 0.5
+        for _ in range(steps):
+            old, u = u, 2 * u - old + 0.1 * (np.roll(u, 1, 0) - u)
+        return old, u
+
+    def eliminated(a, steps):
+        for k in range(steps):
+            a[k:] -= np.outer(a[k:, k], a[k]) / (9 + a[k, k])
+        return a
+
+    if __name__ == "__main__":
+        for function in shortest, leapfrog, eliminated:
+            function(np.ones((13, 13))[1:, 1:], 12)
+    """
+
+
+def test_a_loop_reuses_its_own_memory_and_never_the_callers(tmp_path):
+    versions = Versions(tmp_path, REUSING)
+    loops = [each for each in versions.proposals if isinstance(each.statements[0], ast.For)]
+    new = versions.patched(loops)
+    assert "d = d.copy()" in kernel_text(loops[0])
+    assert "d.strides[-1] == 8" in kernel_text(loops[0])
+    for each in loops:
+        assert "np.empty((" not in kernel_text(each).partition("\n    for ")[2]
+    for name, steps, step in itertools.product(map(function_of, loops), (1, 2, 3, 7), (1, 2)):
+        calls = []
+        for module in versions.old, new:
+            matrix = np.random.default_rng(0).random((8, 8 * step))[1:, step::step]
+            calls.append(outcome(getattr(module, name), [matrix, steps]))
+        assert_same(*calls)
+    assert len(compiled_kernels(new)) == 3

@@ -22,6 +22,8 @@ _REASON = "Compiled loops do this in fewer passes, without NumPy's temporary arr
 
 def rewrite(run: Run, name: str) -> Rewrite:
     source, program, first = run.source, run.program, run.statements[0]
+    if not source.has_own_lines(run.statements):
+        raise Unsupported
     results: dict[ast.expr, str] = {}
     for node, array in run.results.items():
         results[node] = run.fresh(array.name, list(results.values()))
@@ -36,7 +38,7 @@ def rewrite(run: Run, name: str) -> Rewrite:
         raise Unsupported
     buffers |= handed
     outputs = list(dict.fromkeys(buffers.values()))
-    stages = plan.stages(program, [*outputs, *carried.values()])
+    stages = plan.stages(program, outputs)
     numba, imports = run.around.module("numba", first)
     kernel = kernels.written(source, program, stages, outputs, name, numba)
     dtypes = " ".join([*kernel.definitions, *(each.dtype for each in program.inputs.values())])

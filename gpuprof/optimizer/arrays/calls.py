@@ -5,7 +5,17 @@ import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 
-from . import assembly, creation, elementwise, formulas, gathers, products, rearranging, reductions
+from . import (
+    assembly,
+    compounds,
+    creation,
+    elementwise,
+    formulas,
+    gathers,
+    products,
+    rearranging,
+    reductions,
+)
 from .elementwise import apply, number
 from .given import (
     GIVEN_FALSE,
@@ -164,6 +174,7 @@ def _on_arrays(function: Callable[..., Array], count: int) -> Callable[..., Arra
 
 _partial = functools.partial
 FUNCTIONS: dict[str, Callable[..., Thing]] = {
+    **compounds.FUNCTIONS,
     **creation.FUNCTIONS,
     **rearranging.FUNCTIONS,
     **{name: _partial(_ufunc, name) for name in elementwise.UFUNCS},
@@ -177,6 +188,7 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     **dict.fromkeys(["dot", "matmul"], _on_arrays(products.matrix_product, 2)),
     **dict.fromkeys(["inner", "vdot"], _on_arrays(_inner, 2)),
     **dict.fromkeys(["round", "around"], formulas.rounded),
+    **{f"scipy.special.{x}": _partial(formulas.error_function, x) for x in ("erf", "erfc", "ndtr")},
     "amax": _partial(_reduce, "max"),
     "amin": _partial(_reduce, "min"),
     "angle": _on_arrays(formulas.angle, 1),

@@ -45,6 +45,7 @@ def guard(
         tests.append(f"{name}({{{types}}}, {', '.join(texts)})")
         definitions += helpers
     tests += [*program.conditions, *_shape_tests(program), *_size_tests(program)]
+    tests += [test for each in used for test in each.stride_tests(each.text)]
     changed = program.changed_inputs
     if program.repeat:  # Each of these arrays may come to stand where a changed one does.
         changed = list(dict.fromkeys([*changed, *(x for x in program.repeat.carried if x.shape)]))

@@ -12,7 +12,7 @@ from dataclasses import replace
 from . import probes
 from .indices import ONE, ZERO, Index, Shape, Unsupported, counter
 from .program import DTYPES, INTEGERS, PYTHON_NUMBERS, Array, Program
-from .steps import DEAR, Node, Number, Op, Parameter, cost
+from .steps import CHOICE, DEAR, Node, Number, Op, Parameter, cost
 
 _ARITHMETIC = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 # LLVM may assume that Numba's signed integers never overflow, whereas NumPy's wrap around.
@@ -59,7 +59,16 @@ SIMD_FUNCTIONS = {
     *("sin", "cos", "tan", "arcsin", "arccos", "arctan"),
     *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"),
 }
-_SERIES = {(name, "float64"): f"{{simd_{name}}}({{0}})" for name in ("exp", "log", "tanh")}
+_SERIES = {
+    name: f"{{simd_{name}}}({{0}})"
+    for name in ("exp", "expm1", "log", "log1p", "sinh", "cosh", "tanh", "arcsin", "arccos")
+} | {
+    "log2": "{simd_log_to_base}({0}, 2.0)",
+    "log10": "{simd_log_to_base}({0}, 10.0)",
+    "logaddexp": "{simd_logaddexp}({0}, {1})",
+    "arctan": "{simd_arctan2}({0}, 1.0)",
+    "arctan2": "{simd_arctan2}({0}, {1})",
+}
 # These series hold only for moderate numbers, and a test of each one would keep a loop from SIMD.
 _SERIES_IN_PLACE = {
     ("sin", "float64"): "{sin_in_place}({0}, is_cos=False)",
@@ -71,6 +80,8 @@ _COSTS |= {"divide": 8, "sqrt": 10}
 UFUNCS = {*_TEMPLATES, *_ON_COMPLEX, *_ON_ANY_REAL, *_ON_FLOATS, *SIMD_FUNCTIONS, *_LOGICAL}
 UFUNCS |= {"logical_not"}
 _HYPOT = "{hypotenuse}({0}, {1})"
+_SQUARED_HYPOT = "{squared_hypotenuse}({0}, {1})"
+_ANGLES = "{np}.arctan2({0}, {1})", _SERIES["arctan2"]
 _WIDE = "bool", "int64", "float64", "complex128"
 _WORTH_HOISTING = 5
 
@@ -101,6 +112,8 @@ def cast(program: Program, array: Array, dtype: str) -> Node:
             program.conditions.append(f"{f'-2**{bits}' if low else 0} <= {node.text} < 2**{bits}")
     elif isinstance(node, Index) and dtype == "int64":
         return node
+    elif isinstance(node, Index) and source == "int" and dtype in INTEGERS:
+        program.sizes.require_order(Index(np.iinfo(dtype).min), node, Index(np.iinfo(dtype).max))
     elif source in PYTHON_NUMBERS and dtype in INTEGERS:
         is_literal = isinstance(node, Number) and isinstance(node.value, int)
         value = int(node.value.real) if isinstance(node, Number) and is_literal else None
@@ -194,15 +207,14 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
     call = f"{{np}}.{name}({', '.join(f'{{{n}}}' for n in range(len(arrays)))})"
     template = _template(name, dtypes[0], call)
     is_for_numpy = name in SIMD_FUNCTIONS and dtype.startswith("float")
+    if not program.variant.is_exact and (shorter := _without_detour(name, arrays[0], dtype)):
+        program.work += bool(arrays[0].rank)
+        return arrays[0].computed(shorter, dtype)
     if name in SIMD_FUNCTIONS and any(each.rank for each in arrays):
         program.functions.add(name)
-        if program.variant.functions == "series" and (name, dtype) in _SERIES | _SERIES_IN_PLACE:
-            array = arrays[0].computed(cast(program, arrays[0], dtype), dtype)
-            program.work += 2
-            if (name, dtype) in _SERIES:
-                return array.computed(Op(_SERIES[name, dtype], (array.element,), DEAR))
-            if not array.mask:
-                return program.in_place(_SERIES_IN_PLACE[name, dtype], array)
+        is_series = program.variant.functions == "series"
+        if is_series and (found := _by_series(program, name, arrays, dtype)):
+            return found
     is_for_numpy = is_for_numpy and program.variant.functions == "NumPy"
     if is_for_numpy and not probes.uses_c_library(name, dtype) and not any(x.mask for x in arrays):
         result, _ = broadcast(trial := program.copy(), arrays)
@@ -220,10 +232,16 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
         template = "{quick_remainder}({0}, {1})"
     if name in _WRAPPING and dtype == "int64":
         template = f"{{{_WRAPPING[name]}}}({{0}}, {{1}})"
+    if name == "divide" and dtype == "complex128":
+        template = "{complex_quotient}({0}, {1})"
     if name == "hypot" and not program.variant.is_exact:
         template = _narrowed(_HYPOT, dtype)
     if name in ("less", "less_equal", "greater", "greater_equal") and _is_radius(program, *arrays):
         sides = *getattr(arrays[0].element, "operands", ()), cast(program, arrays[1], "float64")
+        if not program.variant.is_exact:
+            square = arrays[0].computed(Op(_SQUARED_HYPOT, sides[:2], 4))
+            limit = arrays[1].computed(Op("{0} ** 2", sides[2:]), "float64")
+            return apply(program, name, square, limit)
         rough = Op("{rough_hypotenuse}({0}, {1}, {2})", sides, DEAR)
         return apply(program, name, arrays[0].computed(rough), arrays[1])
     is_complex = all(each.dtype == "complex128" for each in arrays) and any(x.rank for x in arrays)
@@ -247,6 +265,39 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
     is_dear = name == "divide" and dtypes[0].startswith("complex")
     element = Op(template, tuple(nodes), DEAR if is_dear else _COSTS.get(name, 1))
     return result.computed(wrapped(element, dtype), dtype)
+
+
+def _by_series(program: Program, name: str, arrays: Sequence[Array], dtype: str) -> Array | None:
+    """Return a function of arrays as SIMD code, if there is any. That has double precision."""
+    wide = "float64" if dtype.startswith("float") else "complex128"
+    is_in_place = (name, wide) in _SERIES_IN_PLACE and not arrays[0].mask
+    if not is_in_place and (name not in _SERIES or wide != "float64"):
+        return None
+    result, operands = broadcast(program, arrays)
+    program.work += 1
+    rounded = (each.computed(cast(program, each, dtype), dtype) for each in operands)
+    nodes = tuple(cast(program, each, wide) for each in rounded)
+    if is_in_place:
+        result = program.in_place(_SERIES_IN_PLACE[name, wide], result.computed(nodes[0], wide))
+    else:
+        result = result.computed(Op(_SERIES[name], nodes, DEAR), wide)
+    return result if dtype == wide else result.computed(cast(program, result, dtype), dtype)
+
+
+def _without_detour(name: str, array: Array, dtype: str) -> Node | None:
+    """Return `abs(z) ** 2` without the root, or `exp(1j * angle(z))` without the angle."""
+    match name, dtype, array.element:
+        case "square", "float64", Op(template, legs) if template == _HYPOT:
+            return Op(_SQUARED_HYPOT, legs, 4)
+        case "exp", "complex128", Op("{0} * {1}", factors):
+            for unit, angle in factors, factors[::-1]:
+                is_cast = isinstance(angle, Op) and angle.template == "{np}.complex128({0})"
+                angle = angle.operands[0] if isinstance(angle, Op) and is_cast else angle
+                is_unit = isinstance(unit, Number) and unit.value in (1j, -1j)
+                if is_unit and isinstance(angle, Op) and angle.template in _ANGLES:
+                    turn = "" if getattr(unit, "value", 0) == 1j else ".conjugate()"
+                    return Op("{direction}({1}, {0})" + turn, angle.operands, DEAR)
+    return None
 
 
 def _is_radius(program: Program, distance: Array, radius: Array) -> bool:
@@ -275,7 +326,7 @@ def where(program: Program, test: Array, chosen: Array, other: Array) -> Array:
         raise Unsupported
     result = replace(result, name=chosen.name if chosen.name != "value" else test.name)
     nodes = cast(program, test, "bool"), cast(program, chosen, dtype), cast(program, other, dtype)
-    return result.computed(wrapped(Op("{1} if {0} else {2}", nodes), dtype), dtype)
+    return result.computed(wrapped(Op(CHOICE, nodes), dtype), dtype)
 
 
 def part(array: Array, name: str) -> Array:

@@ -55,7 +55,7 @@ class ExpressionReader:
             case ast.Name():
                 return self.variables.of_name(self.program, node)
             case ast.Tuple() | ast.List():
-                return tuple(map(self.value, node.elts))
+                return tuple(self.values(node.elts))
             case ast.Attribute():
                 return self.attribute(node, self.value(node.value))
             case ast.BinOp():
@@ -72,6 +72,16 @@ class ExpressionReader:
             case ast.Call():
                 return self.call(node)
         raise Unsupported
+
+    def values(self, nodes: Sequence[ast.expr]) -> list[Thing]:
+        """Read the items of a tuple or the arguments of a call, of which some may be starred."""
+        things: list[Thing] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                things += given.as_items(self.program, self.value(node.value))
+            else:
+                things.append(self.value(node))
+        return things
 
     def truth(self, test: ast.expr) -> bool:
         """Return what a test always gave. The guard makes sure of it."""
@@ -163,9 +173,10 @@ class ExpressionReader:
         if any(each.arg is None for each in node.keywords):
             raise Unsupported
         name, first, function = self.callee(node)
-        args = [self.value(each) for each in node.args]
+        args = self.values(node.args)
         named = {str(each.arg): self.value(each.value) for each in node.keywords}
-        is_scalar = not (first or named or any(map(is_array, args)))
+        is_starred = any(isinstance(each, ast.Starred) for each in node.args)
+        is_scalar = not (first or named or is_starred or any(map(is_array, args)))
         if function and is_scalar and self.around.is_scalar_function(name):
             parts = dict(zip([node.func, *node.args], [function, *args], strict=True))
             return self.by_caller(node, parts)
@@ -189,6 +200,8 @@ class ExpressionReader:
             function = self.attribute(node.func, base)
         else:
             function = self.value(node.func)
+            if isinstance(function, Given) and len(function.seen) == 1:
+                name = function.largest.name  # Each caller may pass another function.
         if not isinstance(function, Given) or not name:
             raise Unsupported
         if not self.program.is_fixed(function.node):

@@ -196,6 +196,18 @@ def expit(program: Program, x: Thing, /) -> Array:
     return apply(program, "divide", number(1), apply(program, "add", number(1), decay))
 
 
+def error_function(name: str, program: Program, x: Thing, /) -> Array:
+    """Return SciPy's `erf`, `erfc` or `ndtr`."""
+    array = as_array(program, x)
+    if array.dtype != "float64" or not array.rank or program.variant.is_exact:
+        raise Unsupported
+    program.work += 3
+    template = f"{{simd_{name}}}({{0}})"
+    if name == "ndtr":
+        template = "0.5 * {simd_erfc}({0} * -0.7071067811865476)"
+    return array.computed(Op(template, (array.element,), DEAR))
+
+
 def clip(
     program: Program,
     a: Thing,

@@ -58,7 +58,15 @@ class Given:
         return tuple(dict.fromkeys(each.dtype or each.type for each in self.seen))
 
 
-Thing = Array | Given | tuple["Thing", ...]
+@dataclass(frozen=True, eq=False)
+class Closure:
+    """A lambda or inner function that the run itself makes, and the `Frame`s that it can see."""
+
+    function: ast.FunctionDef | ast.Lambda
+    frames: tuple[Any, ...]
+
+
+Thing = Array | Given | Closure | tuple["Thing", ...]
 
 
 def parsed(text: str) -> ast.expr:
@@ -112,7 +120,7 @@ def is_array(thing: Thing) -> bool:
 def as_array(program: Program, thing: Thing) -> Array:
     if isinstance(thing, Array):
         return thing
-    if isinstance(thing, tuple):
+    if not isinstance(thing, Given):
         raise Unsupported
     if is_array(thing):
         return program.input(thing.text, thing.name, thing.largest)
@@ -126,8 +134,8 @@ def as_array(program: Program, thing: Thing) -> Array:
         # Numba's integer powers are not Python's.
         text = repr(value) if isinstance(value, int) or "**" in thing.text else thing.text
         return replace(elementwise.number(value, text), dtype=dtype)
-    if thing.index:
-        return Array((), "int", thing.index, thing.name)
+    if thing.index or (program.repeat and thing.text == program.repeat.variable):
+        return Array((), "int", as_index(program, thing), thing.name)
     if (program.repeat or not thing.is_named) and _is_float_arithmetic(thing):
         return _float_arithmetic(program, thing)
     program.numbers[thing.text] = thing.dtypes
@@ -197,9 +205,10 @@ def as_items(program: Program, thing: Thing) -> tuple[Thing, ...]:
             raise Unsupported
         rows = (views.Position(Index(row), False) for row in range(count.constant))
         return tuple(views.subscript(program, array, [row]) for row in rows)
-    assert isinstance(thing, Given)
-    seen = thing.largest
-    if seen.type not in ("tuple", "list") or not (length := _steady_length(thing)):
+    if not isinstance(thing, Given):
+        raise Unsupported
+    seen, length = thing.largest, _steady_length(thing)
+    if seen.type not in ("tuple", "list") or (seen.size and not length):
         raise Unsupported
     if seen.type == "list":
         program.use_list("read")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..sources import LEVEL, Source
@@ -77,14 +78,14 @@ class _FunctionWriter:
         assert isinstance(stage, list)
         steps = _steps(stage)
         repeat = self._program.repeat
-        carried = repeat.carried if repeat else {}
+        carried = repeat.handed if repeat else {}
         bounds = list(map(self._program.sizes.resolved, repeat[1:3])) if repeat else []
         mentioned = _mentioned(steps, [*results, *carried, *carried.values()])
         given = [x for x in mentioned if not isinstance(x, Size) and (x.text or x in earlier)]
         made = [x for x in mentioned if isinstance(x, Buffer) and x not in given and x.shape]
         sizes = _sizes([*(x for each in made for x in each.shape), *_indices(steps), *bounds])
         arguments, head = self._with_sizes(given, sizes)
-        # LLVM needs to know the stride of a short axis, or it loads the elements one at a time.
+        # LLVM needs to know the stride within a row, or it loads the elements one at a time.
         lengths = [
             f"{self._spelling.of(array)}.shape[{axis}] == {extent.constant}"
             for array in given
@@ -92,11 +93,17 @@ class _FunctionWriter:
             for axis, extent in enumerate(array.shape)
             if not extent.terms and (axis or array.is_fortran)
         ]
+        arrays = (x for x in given if isinstance(x, Buffer))
+        lengths += [test for each in arrays for test in each.stride_tests(self._spelling.of(each))]
         rows = layout.lines("assert ", " and ".join(lengths), 1) if lengths else []
-        rows += [row for buffer in made for row in self._allocation(buffer)]
-        rows += self._loops.block(stage)
+        own = self._program.sizes.known.get(repeat.variable) if repeat else None
+        varying = [each for each in made if own in _sizes(each.shape)]
+        rows += [row for each in made if each not in varying for row in self._allocation(each)]
+        body = [*(row for each in varying for row in self._allocation(each))]
+        body += self._loops.block(stage)
         if repeat:
-            arguments, rows = self._repeated(repeat, bounds, arguments, rows)
+            arguments, body = self._repeated(repeat, bounds, arguments, body)
+        rows += body
         return arguments, self._function(name, arguments, head + rows, results)
 
     def huge(self, stage: Stage, earlier: Sequence[Buffer]) -> list[Buffer]:
@@ -128,12 +135,22 @@ class _FunctionWriter:
         of, variable = self._spelling.of, Parameter(repeat.variable, repeat.variable)
         own = [x for x in arguments if x.text in (variable.text, f"float({variable.text})")]
         rows = [f"{of(x)} = float({of(variable)})" for x in own if x.text != variable.text] + rows
-        if repeat.carried:
-            old, new = (", ".join(map(of, x)) for x in (repeat.carried, repeat.carried.values()))
-            rows += layout.lines(f"{old} = ", new, 2)
+        handed = list(repeat.handed.items())
+        before = [f"{of(each)} = {of(each)}.copy()" for each in repeat.overwritten]
+        for new in repeat.handed.values():
+            # A new array is written again once no name holds it. The caller's are never reused.
+            ring, held = [new], new
+            while new.shape and not new.text and held in repeat.carried.values():
+                held = next(old for old, each in repeat.carried.items() if each is held)
+                ring.append(replace(new, name=f"spare_{held.name}"))
+                before += self._allocation(ring[-1])
+            handed += zip(ring, ring[1:] + ring[:1], strict=True) if ring[1:] else ()
+        if handed:
+            left, right = (", ".join(map(of, each)) for each in zip(*handed, strict=True))
+            rows += layout.lines(f"{left} = ", right, 2)
         numbers = ", ".join(map(self._spelling.text, bounds[bounds[0] == Index() :]))
         head = f"for {of(variable)} in {layout.tidy(f'range({numbers})')}:"
-        return [x for x in arguments if x not in own], [head, *(LEVEL + row for row in rows)]
+        return [x for x in arguments if x not in own], [*before, head, *(LEVEL + x for x in rows)]
 
     def in_stages(
         self,

@@ -3,11 +3,11 @@
 import re
 
 from ..sources import Source
+from . import series
 
 _INLINED = (
     '@{numba}.njit(cache=True, forceinline=True, error_model="numpy", fastmath={{"contract"}})'
 )
-_SMALL_ANGLES = "1e6"  # Below this, multiples of the first part of pi are exact.
 
 # Each function comes after those that it calls.
 _FUNCTIONS = {
@@ -24,6 +24,11 @@ def int_{word}(x, y):
     return {{np}}.int64({{np}}.uint64(x) {sign} {{np}}.uint64(y))'''
         for word, sign in (("sum", "+"), ("difference", "-"), ("product", "*"))
     },
+    "choose": '''\
+@{numba}.njit(cache=True)
+def choose(test, x, y):
+    """Return `where` of numbers. Both are worked out first, so SIMD code needs no branch."""
+    return x if test else y''',
     "checked_index": '''\
 @{numba}.njit(cache=True)
 def checked_index(index, length):
@@ -121,89 +126,36 @@ def rough_hypotenuse(x, y, limit):
     if x * x + y * y < 0.99 * limit * limit:
         return 0.0
     return {np}.inf if x * x + y * y > 1.01 * limit * limit else {hypotenuse}(x, y)''',
-    "power_of_two": '''\
+    "squared_hypotenuse": '''\
 {inlined}
-def power_of_two(k):
-    """Return 2**k for a whole k, by moving it into the exponent's bits."""
-    bits = {np}.float64(k + (2.0**52 + 1023)).view({np}.int64)
-    return {np}.int64(bits << 52).view({np}.float64)''',
-    "split_exp": '''\
+def squared_hypotenuse(x, y):
+    """Return hypot(x, y) ** 2, which is infinite if either is, even beside a NaN."""
+    return {np}.inf if {np}.isinf(x) | {np}.isinf(y) else x * x + y * y''',
+    "direction": '''\
 {inlined}
-def split_exp(x):
-    """Return k and y with exp(x) = 2**k * (1 + y), where y comes from a Taylor series."""
-    k = {np}.rint(x * 1.4426950408889634)  # 1 / log(2)
-    rest = x - k * 0.6931471803691238 - k * 1.9082149292705877e-10  # log(2), in two parts
-    series = 1.0
-    for n in range(13, 1, -1):
-        series = 1 + series * (rest * (1 / n))
-    return k, rest * series''',
-    "simd_exp": '''\
-{inlined}
-def simd_exp(x):
-    """Return exp(x) to within rounding. Unlike the C library's, this compiles to SIMD code."""
-    k, y = {split_exp}({np}.minimum({np}.maximum(x, -750.0), 710.0))
-    half = {np}.floor(k / 2)
-    return (1 + y) * {power_of_two}(half) * {power_of_two}(k - half)''',
-    "simd_tanh": '''\
-{inlined}
-def simd_tanh(x):
-    """Return tanh(x) to within rounding. Unlike the C library's, this compiles to SIMD code."""
-    k, y = {split_exp}({np}.minimum(2 * abs(x), 40.0))
-    expm1 = y * {power_of_two}(k) + ({power_of_two}(k) - 1)
-    return {np}.copysign(expm1 / (expm1 + 2), x)''',
-    "simd_log": '''\
-{inlined}
-def simd_log(x):
-    """Return log(x) to within rounding. Unlike the C library's, this compiles to SIMD code."""
-    is_tiny = x < 1e-300
-    bits = {np}.float64(x * 2.0**60 if is_tiny else x).view({np}.int64)
-    k = (bits - 0x3FE6A09E667F3BCD) >> 52  # These are the bits of sqrt(1/2).
-    rest = {np}.int64(bits - (k << 52)).view({np}.float64)
-    ratio, series = (rest - 1) / (rest + 1), 0.0
-    for n in range(21, 0, -2):
-        series = 2 / n + series * ratio**2
-    result = {np}.int32(k - 60 * is_tiny) * 0.6931471805599453 + ratio * series
-    return result if 0 < x < {np}.inf else -{np}.inf if x == 0 else x if x > 0 else {np}.nan''',
-    "simd_sin": '''\
-{inlined}
-def simd_sin(x, shift):
-    """Return sin(x + shift * pi) by a Taylor series, to within rounding if abs(x) < {small}."""
-    k = {np}.rint(x * (1 / {np}.pi) + shift)
-    rest = x
-    for part_of_pi in 3.1415926534682512, 1.2154201012607932e-10, 4.044532497591901e-21:
-        rest -= (k - shift) * part_of_pi
-    series = 1.0
-    for n in range(20, 0, -2):
-        series = 1 - series * (rest * rest * (1 / (n * (n + 1))))
-    sign = 1 - 2 * abs(k - 2 * {np}.rint(k / 2))
-    return sign * {np}.minimum({np}.maximum(rest * series, -1.0), 1.0)''',
-    "sin_in_place": '''\
-@{numba}.njit(cache=True)
-def sin_in_place(x, is_cos):
-    """Take the sine or cosine of a flat array, with SIMD code unless an angle is too large."""
-    are_small = True
-    for i in range(len(x)):
-        are_small &= abs(x[i]) < {small}
-    if are_small:
-        for i in range(len(x)):
-            x[i] = {simd_sin}(x[i], 0.5 * is_cos)
-    else:
-        for i in range(len(x)):
-            x[i] = {np}.cos(x[i]) if is_cos else {np}.sin(x[i])''',
-    "exp_in_place": '''\
-@{numba}.njit(cache=True)
-def exp_in_place(z):
-    """Take exp of a flat complex array, with SIMD code unless a number is too large."""
-    are_small = True
-    for i in range(len(z)):
-        are_small &= (abs(z[i].real) < 700) & (abs(z[i].imag) < {small})
-    if are_small:
-        for i in range(len(z)):
-            size, angle = {simd_exp}(z[i].real), z[i].imag
-            z[i] = complex(size * {simd_sin}(angle, 0.5), size * {simd_sin}(angle, 0.0))
-    else:
-        for i in range(len(z)):
-            z[i] = {np}.exp(z[i])''',
+def direction(x, y):
+    """Return exp(1j * arctan2(y, x)) without the angle, also for zeros and infinities."""
+    large = {np}.maximum(abs(x), abs(y))
+    scale = 2.0**600 if large < 1e-150 else 2.0**-600 if large > 1e150 else 1.0
+    scale = 0.0 if large == {np}.inf else scale
+    x = {np}.copysign(1.0, x) if {np}.isinf(x) | (large == 0) else x * scale
+    y = {np}.copysign(1.0, y) if {np}.isinf(y) else y * scale
+    scale = 1 / {np}.sqrt(x * x + y * y)
+    return complex(x * scale, y * scale)''',
+    "complex_quotient": '''\
+@{numba}.njit(cache=True, forceinline=True, error_model="numpy")
+def complex_quotient(z, w):
+    """Return z / w by Smith's method, as NumPy does, in a form that compiles to SIMD code."""
+    z, w = {np}.complex128(z), {np}.complex128(w)
+    is_flat = abs(w.real) >= abs(w.imag)
+    large, small = (w.real, w.imag) if is_flat else (w.imag, w.real)
+    first, second = (z.real, z.imag) if is_flat else (z.imag, z.real)
+    ratio = small / large
+    scale = 1 / (large + small * ratio)
+    imag = second - first * ratio if is_flat else first * ratio - second
+    quotient = complex((first + second * ratio) * scale, imag * scale)
+    return complex(z.real * {np}.inf, z.imag * {np}.inf) if w == 0 else quotient''',
+    **series.FUNCTIONS,
 }
 
 
@@ -213,7 +165,8 @@ class Library:
     def __init__(self, source: Source, numpy: str, numba: str) -> None:
         self.words = {"np": numpy}
         self._definitions: dict[str, tuple[str, ...]] = {}
-        more = {"numba": numba, "inlined": _INLINED.format(numba=numba), "small": _SMALL_ANGLES}
+        more = {"numba": numba, "inlined": _INLINED.format(numba=numba)}
+        more |= {"small": series.SMALL_ANGLES, "in_simd": series.IN_SIMD}
         for key, template in _FUNCTIONS.items():
             name, definitions = source.helper(key, template.format(**self.words, **more))
             self.words[key], self._definitions[name] = name, definitions

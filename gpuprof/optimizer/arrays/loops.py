@@ -7,7 +7,7 @@ from . import layout
 from .indices import ZERO, Counter, Index, Size, Sizes, Symbol, Wrapped, counter, index_of
 from .nests import Block, Loop, steps_of
 from .spelling import Spelling
-from .steps import DEAR, Load, Node, Op, Step, cost, leaves, loads
+from .steps import CHOICE, DEAR, Load, Node, Op, Step, cost, leaves, loads
 
 _UPDATES = {f"{{0}} {sign} {{1}}": f" {sign}= " for sign in "+-*/|&"}
 _SCATTERS = {f"{{0}} {sign} {{1}}": f" {sign} " for sign in ("=", "+=", "-=")}
@@ -52,7 +52,7 @@ class LoopWriter:
         for target, value in step.stores:
             place: Node = target
             if blends:
-                value = Op("{0} if {1} else {2}", (value, step.formulas[0], target))
+                value = Op(CHOICE, (step.formulas[0], value, target))
             sign = "" if step.is_in_place else " = "
             if isinstance(value, Op) and value.template in _SCATTERS:
                 sign, (place, value) = _SCATTERS[value.template], value.operands

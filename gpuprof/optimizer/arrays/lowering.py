@@ -33,7 +33,7 @@ def with_own_total(step: Step) -> list[Step]:
 
 def in_memory_order(step: Step) -> Step:
     """Swap a step's two inner loops if most of its arrays are transposed."""
-    long = [n for n, x in enumerate(step.extents) if not x.is_at_most(SHORT_AXIS_OF_GRID)]
+    long = _long_depths(step)
     if len(long) < 2 or step.is_in_place or (step.is_in_order and len(step.reduced_depths) > 1):
         return step
     outer, inner = long[-2:]
@@ -108,6 +108,40 @@ def with_planes_apart(steps: Sequence[Step], kept: Collection[Buffer]) -> list[S
         return Load(plane(load.buffer, tuple(load.index[axis].constant for axis in axes)), rest)
 
     return [_with_loads(step, change) for step in steps]
+
+
+def with_lines_copied(steps: Sequence[Step]) -> list[Step]:
+    """Copy a row or column that a step reads many times, if it is strided or soon overwritten.
+
+    SIMD code can then load it, and the step can share its loops with the one that writes.
+    """
+    found: list[Step] = []
+    for number, step in enumerate(steps):
+        copies: dict[Load, Node] = {}
+        long = _long_depths(step)
+        later = [x for each in steps[number:] if len(_long_depths(each)) > 1 for x in each.writes]
+        for load in dict.fromkeys(step.reads) if len(long) > 1 and not step.is_in_place else ():
+            buffer, depths = load.buffer, {x for each in load.index for x in each.depths()}
+            is_own = any(each.buffer is buffer for each in step.writes)
+            if len(load.index) < 2 or len(depths) > 1 or is_own or not buffer.text:
+                continue
+            fastest = 0 if buffer.is_fortran else -1
+            is_strided = not load.index[fastest].depths() and bool(buffer.shape[fastest].terms)
+            is_overwritten = any(x.buffer is buffer and not are_apart(x, load) for x in later)
+            if is_overwritten or (is_strided and long[-1] in depths):
+                shape = tuple(step.extents[each] for each in depths)
+                line = Buffer(f"{buffer.name}_{'line' if shape else 'item'}", buffer.dtype, shape)
+                value = with_symbols(load, {Counter(each): counter(0) for each in depths})
+                # As an operation, it is not put back where it is used.
+                store = Load(line, counters(len(shape))), Op("{0}", (value,), 0)
+                found.append(Step(shape, (store,)))
+                copies[load] = Load(line, tuple(map(counter, depths)))
+        found.append(_with_loads(step, lambda x, new=copies: new.get(x, x)) if copies else step)  # type: ignore[misc]
+    return found
+
+
+def _long_depths(step: Step) -> list[int]:
+    return [n for n, x in enumerate(step.extents) if not x.is_at_most(SHORT_AXIS_OF_GRID)]
 
 
 def definition(steps: Sequence[Step], buffer: Buffer) -> Step | None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from . import lowering, nests, splitting
-from .indices import ONE
+from .indices import ONE, counters
 from .nests import Block
 from .program import SHORT_AXIS, Program
 from .steps import Buffer, Load, Node, Op, Step, cost
@@ -14,7 +14,29 @@ Stage = Block | Step  # a kernel, or a call of NumPy between two kernels
 
 
 def stages(program: Program, outputs: Collection[Buffer]) -> list[Stage]:
-    steps = [step.with_symbols(program.sizes.solved) for step in program.steps]
+    if not (repeat := program.repeat):
+        return _stages(program, program.steps, outputs)
+    kept = [*repeat.carried.values(), *program.changed_inputs]
+    renewed = {old: new for old, new in repeat.carried.items() if old.shape and not new.text}
+    if renewed and not any(each in kept or each.is_fortran for each in renewed):
+        # One array needs half the cache of two, if each element is written as soon as it is read.
+        updates = [Step(x.shape, ((_each(x), _each(new)),)) for x, new in renewed.items()]
+        others = [new for old, new in repeat.carried.items() if old not in renewed]
+        found = _stages(program, [*program.steps, *updates], [*outputs, *others])
+        steps = (x for each in found if isinstance(each, list) for x, _ in nests.steps_of(each))
+        rank = min(len(each.shape) for each in renewed)
+        if all(x.text or len(x.shape) < rank for step in steps for x in step.buffers):
+            repeat.overwritten.extend(renewed)
+            return found
+    return _stages(program, program.steps, [*outputs, *repeat.carried.values()])
+
+
+def _each(buffer: Buffer) -> Load:
+    return Load(buffer, counters(len(buffer.shape)))
+
+
+def _stages(program: Program, steps: Sequence[Step], outputs: Collection[Buffer]) -> list[Stage]:
+    steps = [step.with_symbols(program.sizes.solved) for step in steps]
     steps = list(map(lowering.in_memory_order, lowering.without_dead(steps, outputs)))
     for buffer in {*outputs, *(each for step in steps for each in step.buffers)}:
         buffer.shape = tuple(map(program.sizes.resolved, buffer.shape))
@@ -34,6 +56,7 @@ def stages(program: Program, outputs: Collection[Buffer]) -> list[Stage]:
     steps = [new for step in steps for new in _with_scalar_totals(step, idle)]
     steps = [new for step in steps for new in lowering.lowered(step, unrolls)]
     steps = lowering.without_dead(lowering.with_planes_apart(steps, outputs), outputs)
+    steps = lowering.with_lines_copied(steps)
     while True:
         idle = _arranged(steps, outputs)[1]
         if not (fewer := _with_one_temporary_less(steps, outputs, idle)):

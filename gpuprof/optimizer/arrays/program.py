@@ -95,17 +95,31 @@ def whole(buffer: Buffer) -> Array:
     return Array(buffer.shape, buffer.dtype, element, buffer.name)
 
 
+def _row_stride(seen: Value, is_fortran: bool) -> int:
+    import numpy as np
+
+    size = np.dtype(seen.dtype).itemsize
+    has_gaps = max(x * n for x, n in zip(seen.strides, seen.shape, strict=True)) != size * seen.size
+    return size if has_gaps and seen.strides[0 if is_fortran else -1] == size else 0
+
+
 class Repeat(NamedTuple):
     """A loop around all of a program's steps.
 
     Attributes:
         carried: what each input is in the next pass. One with no axes is a running total.
+        overwritten: those of the inputs of which the kernel makes a copy, to update it in place.
     """
 
     variable: str
     start: Index
     stop: Index
     carried: dict[Buffer, Buffer]
+    overwritten: list[Buffer]
+
+    @property
+    def handed(self) -> dict[Buffer, Buffer]:
+        return {old: new for old, new in self.carried.items() if old not in self.overwritten}
 
 
 @dataclass
@@ -173,6 +187,7 @@ class Program:
             is_transposed = strides != sorted(strides, reverse=True)
             self.inputs[text] = replace(whole(buffer), is_view=True, is_transposed=is_transposed)
             buffer.is_fortran = self.inputs[text].is_fortran
+            buffer.row_stride = _row_stride(seen, buffer.is_fortran)
         return self.inputs[text]
 
     def use_list(self, how: Literal["read", "set"]) -> None:

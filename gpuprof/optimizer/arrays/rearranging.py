@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 
 from . import assembly, views
 from .creation import as_whole_array, copied
@@ -20,7 +21,7 @@ from .given import (
     literal,
     of_index,
 )
-from .indices import ONE, Index, Unsupported, counter
+from .indices import ONE, Index, Unsupported, counter, counters
 from .program import Array, Program
 
 _XY = literal("xy")
@@ -34,9 +35,28 @@ def _roll(program: Program, a: Thing, shift: Thing, axis: Thing = GIVEN_NONE) ->
 
 
 def _diff(program: Program, a: Thing, n: Thing = GIVEN_ONE, axis: Thing = GIVEN_LAST) -> Array:
-    if as_constant(program, n) != 1:
+    array, order = as_array(program, a), as_constant(program, n)
+    if order not in (1, 2):
         raise Unsupported
-    return views.differences(program, as_array(program, a), as_constant(program, axis))
+    for _ in range(order):
+        array = views.differences(program, array, as_constant(program, axis))
+    return array
+
+
+def _windows(program: Program, x: Thing, window_shape: Thing, axis: Thing = GIVEN_NONE) -> Array:
+    """Return `sliding_window_view`, which shares the array's memory but cannot be written to."""
+    array, widths = program.settled(as_array(program, x)), as_indices(program, window_shape)
+    axes = [views.axis_of(array, each) for each in as_axes(program, axis) or range(array.rank)]
+    if array.mask or array.is_transposed or not widths or len(axes) != len(widths):
+        raise Unsupported
+    shape, index = list(array.shape), list(counters(array.rank))
+    for along, width in zip(axes, widths, strict=True):
+        program.sizes.require_order(ONE, width, shape[along])
+        shape[along] -= width - 1
+        index[along] += counter(len(shape))
+        shape.append(width)
+    view = Array(tuple(shape), array.dtype, array.at(index), "windows")
+    return replace(view, is_borrowed=True)
 
 
 def _transpose(program: Program, a: Thing, axes: Thing = GIVEN_NONE, *more: Thing) -> Array:
@@ -129,6 +149,7 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     "flip": _flip,
     "fliplr": lambda program, m: _flip(program, m, GIVEN_ONE),
     "flipud": lambda program, m: _flip(program, m, GIVEN_ZERO),
+    "lib.stride_tricks.sliding_window_view": _windows,
     "meshgrid": _meshgrid,
     "ravel": functools.partial(_flat, False),
     "repeat": _repeat,

@@ -139,8 +139,7 @@ def _sum(program: Program, kind: str, array: Array, reduced: Sequence[int]) -> A
         return program.by_numpy(f"{{0}}.sum(axis={axis})", [array], whole(total.buffer))
     # NumPy adds pairwise. A running sum is only as accurate as that if it has double precision.
     total.buffer.dtype = "float64" if array.dtype.startswith("float") else "complex128"
-    template = ADD_IN_ANY_ORDER if array.dtype.startswith("float") else "{0} + {1}"
-    result = _fold(program, array, total, template, 0)
+    result = _fold(program, array, total, ADD_IN_ANY_ORDER, 0)
     return result.computed(cast(program, result, array.dtype), array.dtype)
 
 

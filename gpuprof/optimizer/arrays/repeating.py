@@ -24,7 +24,7 @@ def read(run: Run, loop: ast.For) -> None:
     bounds = [literal(0), *map(run.value, numbers.args)][-2:]
     start, stop = (as_index(program, each) for each in bounds)
     program.sizes.require_order(start + 1, stop)
-    program.repeat = Repeat(name := loop.target.id, start, stop, {})
+    program.repeat = Repeat(name := loop.target.id, start, stop, {}, [])
     if name in run.variables.used:
         raise Unsupported
     run.block(loop.body)
@@ -107,7 +107,7 @@ def _carry_total(program: Program, text: str, new: Array) -> None:
 def _without_counter(program: Program) -> None:
     """Let the guard test the first and the last position in place of the loop's variable."""
     assert program.repeat
-    sizes, (name, start, stop, _) = program.sizes, program.repeat
+    sizes, (name, start, stop, *_) = program.sizes, program.repeat
     program.numbers.pop(name, None)
     if not (size := sizes.known.get(name)):
         return

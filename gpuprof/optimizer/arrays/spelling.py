@@ -6,7 +6,7 @@ import keyword
 from collections.abc import Iterable
 
 from .indices import Counter, Index, Size
-from .steps import Buffer, Load, Node, Number, Parameter
+from .steps import CHOICE, DEAR, Buffer, Load, Node, Number, Parameter, cost, loads
 
 _COUNTERS = "i", "j", "k", "l", "p", "q", "r"
 _EXTENTS = "n", "m", "size", "length", "count"
@@ -15,6 +15,13 @@ _USED_BUILTINS = "range", "abs"
 
 def _has_unknown_offset(index: Index) -> bool:
     return any(not isinstance(symbol, Counter) for symbol, _ in index.terms)
+
+
+def _is_interleaved(load: Load) -> bool:
+    if not any(each.depths() for each in load.index):
+        return False
+    fastest = load.index[0 if load.buffer.is_fortran else -1]
+    return load.buffer.dtype.startswith("complex") or not fastest.depths()
 
 
 class Spelling:
@@ -70,8 +77,13 @@ class Spelling:
                     parts[axis] = f"{self.words['np']}.uintp({parts[axis]})"
             index = ", ".join(parts)
             return f"{self.of(node.buffer)}[{index}]" if index else self.of(node.buffer)
+        template = node.template
+        # SIMD code cannot skip the loads of numbers that are interleaved, so it makes them all.
+        branches = node.operands[1:] if template == CHOICE else ()
+        if any(_is_interleaved(x) for each in branches for x in loads(each)):
+            template = "{choose}({0}, {1}, {2})" if max(map(cost, branches)) < DEAR else template
         operands = (f"({self.text(each)})" for each in node.operands)
-        return node.template.format(*operands, **self.words)
+        return template.format(*operands, **self.words)
 
     def same(self, size: Size, name: str) -> None:
         """Let a symbol stand for a variable that already has its name."""

@@ -85,8 +85,11 @@ class StatementReader(StoreReader):
     def library_call(
         self, node: ast.Call, name: str, args: list[Thing], named: dict[str, Thing]
     ) -> Thing:
+        parent = self.evidence.source(node).parent(node)
+        if name == "allclose" and isinstance(parent, ast.If):  # Only there is any boolean as good.
+            is_close = calls.call(self.program, "isclose", args, named)
+            return calls.call(self.program, "all", [is_close], {})
         if name in _ITERATORS:
-            parent = self.evidence.source(node).parent(node)
             outer = (
                 self.evidence.source(node).parent(parent) if type(parent) is ast.Tuple else parent
             )

@@ -8,17 +8,26 @@ from dataclasses import dataclass, replace
 from .indices import Index, Shape, Symbol, index_of
 
 DEAR = 30  # The cost of a call to the maths library, where an addition or a load costs 1.
+CHOICE = "{1} if {0} else {2}"
 
 
 @dataclass(eq=False)
 class Buffer:
-    """An array or a scalar that has a name in the kernel. An input has the caller's `text`."""
+    """An array or a scalar that has a name in the kernel. An input has the caller's `text`.
+
+    `row_stride` is given for a slice whose rows have gaps between them, but none inside.
+    """
 
     name: str
     dtype: str
     shape: Shape
     text: str = ""
     is_fortran: bool = False
+    row_stride: int = 0
+
+    def stride_tests(self, name: str) -> list[str]:
+        axis = 0 if self.is_fortran else -1
+        return [f"{name}.strides[{axis}] == {self.row_stride}"] if self.row_stride else []
 
     @property
     def variable(self) -> str:

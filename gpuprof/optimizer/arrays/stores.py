@@ -34,6 +34,8 @@ class StoreReader(SubscriptReader):
         if node is not self.root or named or len(args) != (3 if name in _SCATTERS else 2):
             raise Unsupported
         target, value = as_array(self.program, args[0]), as_array(self.program, args[-1])
+        if name in _SCATTERS and len(node.args) != len(args):
+            raise Unsupported
         if name in _SCATTERS:
             indices = args[1] if isinstance(node.args[1], ast.Tuple) else (args[1],)
             items = [as_array(self.program, each) for each in as_items(self.program, indices)]

@@ -3,7 +3,7 @@
 import ast
 import collections
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from .. import names
 from ..evidence import Evidence
@@ -71,10 +71,20 @@ class Surroundings:
         is_variable = any(node.id in self._variables[each] for each in source.ancestors(near))
         return not is_variable and self._meanings[source][node.id] < 2
 
-    def named_lambda(self, node: ast.expr) -> ast.Lambda | None:
+    def is_set_from_outside(self, name: str) -> bool:
+        """Whether a global may be assigned as an attribute of its module."""
+        return name in self._set_in_modules
+
+    def function(self, seen: Sequence[Value]) -> ast.FunctionDef | None:
+        """Return the one function of the user's that some values were."""
+        return self._functions.get(seen[0].defined_at) if len(seen) == 1 else None
+
+    def named_lambda(
+        self, node: ast.expr, seen: Sequence[Value], near: ast.AST
+    ) -> ast.Lambda | None:
         """Return the lambda that a name means, if its file gives that name to nothing else."""
-        source, seen = self.evidence.source(node), self.evidence.value(node)
-        if not seen or not seen.defined_at or not seen.name.endswith("<lambda>"):
+        source = self.evidence.source(near)
+        if len(seen) != 1 or not seen[0].name.endswith("<lambda>"):
             return None
         if not isinstance(node, ast.Name) or node.id in self._set_in_modules:
             return None
@@ -84,7 +94,7 @@ class Surroundings:
             return None
         statement = source.parent(bindings[0])
         value = statement.value if isinstance(statement, ast.Assign) else None
-        is_in_reach = source.scope(bindings[0]) in source.ancestors(node)
+        is_in_reach = source.scope(bindings[0]) in source.ancestors(near)
         return value if isinstance(value, ast.Lambda) and is_in_reach else None
 
     def module(self, name: str, near: ast.stmt) -> tuple[str, tuple[str, ...]]:
@@ -154,6 +164,15 @@ class Surroundings:
         gives_nothing = any(each.type == "NoneType" for each in self.evidence.values(call))
         is_library = name.startswith(_LIBRARIES) or name in _PURE_BUILTINS
         return is_library and not has_output and not gives_nothing
+
+    @functools.cached_property
+    def _functions(self) -> dict[tuple[str, int] | None, ast.FunctionDef]:
+        return {
+            self.evidence.values(node)[0].defined_at: function
+            for node in self._nodes
+            if isinstance(node, ast.Name | ast.Attribute)
+            if (function := self.evidence.function(node))
+        }
 
     @functools.cached_property
     def _definitions(self) -> collections.Counter[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from .. import names
 from ..values import Value
-from .given import Given, Thing, parsed
+from .given import Closure, Given, Thing, parsed
 from .indices import Index, Unsupported
 from .program import Array, Program
 from .steps import Buffer, loads
@@ -19,13 +19,15 @@ class Frame:
     """A call of one of the user's functions, whose statements become part of the kernel.
 
     Attributes:
-        module: how the caller spells its module, if that is another file.
+        module: how the caller spells its module or its `__globals__`, if that is another file.
+        outer: the calls within which the function was made, from the inside out.
         protected: buffers that it must not change, since its caller has yet to use their values.
     """
 
     function: ast.FunctionDef | ast.Lambda
     variables: dict[str, Thing]
     module: Given | None = None
+    outer: tuple["Frame", ...] = ()
     protected: set[Buffer] | None = None
 
 
@@ -62,10 +64,11 @@ class Variables:
         seen = evidence.values(node)
         if self.frames:
             frame = self.frames[-1]
-            if name in self.around.local_names(frame.function):
-                if name not in frame.variables:
-                    raise Unsupported
-                return frame.variables[name]
+            for each in frame, *frame.outer:
+                if name in self.around.local_names(each.function):
+                    if name not in each.variables:
+                        raise Unsupported
+                    return each.variables[name]
             source, home = evidence.source(node), evidence.source(self.first)
             if source is not home:
                 if evidence.name(node) == "numpy" and self.around.is_fixed(node, node):
@@ -77,7 +80,11 @@ class Variables:
                     return Given(node, seen, name)
                 if not frame.module:
                     raise Unsupported
-                place = ast.Attribute(frame.module.node, name)
+                place: ast.expr = ast.Attribute(frame.module.node, name)
+                if not frame.module.seen:
+                    if self.around.is_set_from_outside(name):
+                        raise Unsupported
+                    place = ast.Subscript(frame.module.node, ast.Constant(name))
                 return self.of_place(program, Given(place, seen, name))
             callers = set(home.ancestors(self.first)) - set(home.ancestors(frame.function))
             if any(name in self.around.local_names(each) for each in callers):
@@ -116,6 +123,8 @@ class Variables:
         """Return a value as a variable holds it: an array's elements are worked out now."""
         if isinstance(thing, tuple):
             return tuple(self.held(program, each, name) for each in thing)
+        if isinstance(thing, Closure):
+            return thing
         if isinstance(thing, Given):
             is_vague = not thing.is_named and not thing.constant and name
             return replace(thing, name=name, is_named=True) if is_vague else thing

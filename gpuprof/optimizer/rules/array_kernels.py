@@ -81,17 +81,18 @@ def _from_here(around: Surroundings, block: Sequence[ast.stmt], taken: set[str])
 
 
 def _whole_loop(around: Surroundings, loop: ast.stmt, taken: set[str]) -> list[Rewrite]:
-    """Return the variants of a kernel for all the passes of a loop, if each of those is short."""
+    """Return the variants of a kernel for all the passes of a loop, if that saves much in each."""
     evidence = around.evidence
     if not isinstance(loop, ast.For) or not evidence.is_hot([loop]):
         return []
-    if evidence.time_s([loop]) > _LONGEST_PASS_S * evidence.runs(loop.body[0]):
-        return []
+    is_long = evidence.time_s([loop]) > _LONGEST_PASS_S * evidence.runs(loop.body[0])
 
     def read(variant: Variant) -> Run | None:
         with contextlib.suppress(Unsupported):
             repeating.read(run := Run(around, loop, variant), loop)
-            return run
+            assert run.program.repeat
+            reuses_memory = any(x.shape and not x.text for x in run.program.repeat.carried.values())
+            return run if reuses_memory or not is_long else None
         return None
 
     name = _name(evidence, [loop], taken)
