@@ -9,12 +9,16 @@ from gpuprof.optimizer.rules import expressions, repeated_work
 pytest.importorskip("scipy")
 
 HEADER = """
-    from scipy import ndimage, signal
+    from scipy import integrate, ndimage, signal, stats
+    from scipy.interpolate import interp1d
+    from scipy.spatial.distance import pdist, squareform
     from scipy.signal import windows
 """
 IMAGE = "x=normal(40, 37)"
 MASK = "x=normal(20, 17) > -0.6"
 POINTS = "x=normal(600), y=normal(600)"
+GAPS = "x=np.where(normal(30, 20) > 1, np.nan, normal(30, 20))"
+CURVES = "x=normal(3, 8), t=positive(8).cumsum()"
 LINES = "x=normal(3, 90)"
 FILTER = f"{LINES}, b=np.array([0.2, 0.3, 0.1]), a=np.array([2, -1.1, 0.45, 0.1])"
 SECTIONS = f"{LINES}, s=np.array([[0.2, 0.3, 0, 1, -0.5, 0], [1, 2, 1, 1, -1.1, 0.45]])"
@@ -136,14 +140,48 @@ TAKEN = {
             f"{POINTS}, n=3, e=np.arange(3.0)",
         ),
         ("np.percentile(x, q), np.percentile(x, [0, q, 100], axis=n)", f"{LINES}, q=2.5, n=0"),
+        ("np.nanmedian(x, n), np.nanpercentile(x, [5, q], 1)", f"{GAPS}, n=0, q=30"),
+        ("np.nanquantile(x, q, axis=-1)", f"{GAPS}, q=0.3"),
+        ("np.unique(x, return_inverse=True)", "x=indices(900, 600)"),
         ("np.quantile(x, q, 1)", f"{LINES}, q=0.3"),
         ("np.unique(x, axis=0), np.unique(x, axis=0, return_counts=True)", "x=indices(5, 300, 2)"),
     ],
     "small call": [
+        ("np.sum(x > 0), (x > 0).mean()", "x=normal(9000)"),
+        ("np.linspace(a, b, n)", "a=0.1, b=3, n=7"),
+        ("np.cov(x), np.cov(x[0], x[1]), np.cov(x.T, rowvar=False)", LINES),
         ("np.roll(x, n)", "x=normal(9), n=2"),
         ("np.polyfit(x, y, 1)", POINTS),
     ],
     "FFT with padded rows": [("np.fft.fft2(z), np.fft.ifftn(z)", "z=waves(2, 128, 256)")],
+    "small draw": [("np.random.choice(4, n, p=p)", "n=3000, p=np.array([0, 0.3, 0, 0.7])")],
+    "order": [
+        (
+            "np.argsort(x, kind='stable'), y.argsort(kind='stable')",
+            "x=indices(9, 600), y=normal(600)",
+        ),
+        ("np.argsort(np.argsort(x, axis=0), axis=n)", f"{IMAGE}, n=0"),
+    ],
+    "pairwise distances": [("pdist(x), squareform(pdist(x, 'sqeuclidean') + 1)", "x=normal(9, 3)")],
+    "samples of a curve": [
+        ("integrate.trapezoid(x, t), integrate.trapezoid(x, dx=2, axis=n)", f"{CURVES}, n=0"),
+        (
+            "integrate.cumulative_trapezoid(x, t, initial=0), "
+            "integrate.cumulative_trapezoid(x, axis=n)",
+            f"{CURVES}, n=0",
+        ),
+        ("integrate.simpson(x, x=t), integrate.simpson(x, dx=h, axis=0)", f"{CURVES}, h=0.5"),
+        ("f = interp1d(t, x[0], fill_value='extrapolate')\nreturn f(p)", f"{CURVES}, p=2.5"),
+    ],
+    "statistic": [
+        (
+            "slope, start, r, p, error = stats.linregress(x, y)\nreturn slope, start, r, p, error",
+            POINTS,
+        ),
+        ("fit = stats.linregress(x, y)\nx = x * fit.slope\nreturn x, fit.stderr", POINTS),
+        ("stats.spearmanr(x, y).correlation, stats.spearmanr(x, y)[1], stats.rankdata(x)", POINTS),
+        ("stats.ttest_rel(x, y).pvalue, stats.ttest_1samp(x, m)[0]", f"{POINTS}, m=0.5"),
+    ],
     "unit phasor": [
         ("np.exp(1j * np.angle(z))", "z=waves(600)"),
         ("p = np.angle(z) - np.angle(w)\nreturn np.exp(p * -1j)", "z=waves(600), w=waves(600)"),
@@ -193,3 +231,19 @@ def test_a_filter_of_the_same_image_is_kept_unless_it_has_an_output(tmp_path):
     ]
     cases = Cases(tmp_path, repeated_work, every, HEADER)
     assert [len(cases.proposals(each)) for each in every] == [1, 0, 0]
+
+
+@pytest.mark.slow
+def test_a_result_that_is_used_whole_keeps_its_class(tmp_path):
+    every = [
+        (f"fit = stats.linregress(x, y)\n{use}", POINTS)
+        for use in (
+            "return fit",
+            "return fit.slope, fit[1]",
+            "return fit.slope, fit.intercept_stderr",
+            "return fit.slope, lambda: fit.rvalue",
+            "a, b, c, d, *e = fit\nreturn e",
+        )
+    ]
+    cases = Cases(tmp_path, expressions, every, HEADER)
+    assert not any(map(cases.proposals, every))

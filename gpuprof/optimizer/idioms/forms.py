@@ -12,7 +12,7 @@ from .helpers import Helper, Swap, joined
 from .site import Site
 
 _GENERATORS = "random.", "random.RandomState.", "random.Generator."
-_MODULES = {"math": "math", "functools": "functools", "numba": "numba", "special": "scipy.special"}
+_MODULES = {x: x for x in ("math", "functools", "numba", "types")} | {"special": "scipy.special"}
 _PARAMETER = re.compile(r"(\w+)(?::([\w|-]+))?(?:=(\S+))?")
 _ARE_REALS = '''\
 def are_reals(values):
@@ -102,6 +102,10 @@ _KINDS = {
         "type({0}) is NP.ndarray and {0}.ndim == 2",
     ),
     "numbers": _Kind(_are_reals, "{1}({0})", "asarray"),
+    "mask": _Kind(
+        lambda value: value.is_array and value.dtype == "bool",
+        "type({0}) is NP.ndarray and {0}.dtype == bool",
+    ),
     "reals": _Kind(_are_reals, "{1}({0})", "atleast_1d"),
     "single": _Kind(
         lambda value: _are_reals(value) and value.size == 1,

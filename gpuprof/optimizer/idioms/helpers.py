@@ -40,6 +40,7 @@ class Swap:
         name: what the helper would like to be called. `definition` calls it `HELPER`.
         absorbed: the assignments to temporaries that the helper makes needless.
         is_exact: whether the result has the same bits.
+        readers: later statements to prove with it, since only they see its result of another type.
     """
 
     node: ast.expr
@@ -50,6 +51,7 @@ class Swap:
     imports: tuple[str, ...]
     shared_definitions: tuple[str, ...]
     is_exact: bool
+    readers: frozenset[ast.stmt] = frozenset()
 
 
 class Helper:

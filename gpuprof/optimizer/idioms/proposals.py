@@ -72,7 +72,8 @@ def proposal(sites: Sequence[Site], choose: Chooser, helper_names: HelperNames) 
         return None
     absorbed = {each for option, _ in used for each in option.swap.absorbed}
     block = source.block(sites[0].statement)
-    places = [n for n, each in enumerate(block) if each in absorbed or changed.get(each)]
+    joined = absorbed.union(*(option.swap.readers for option, _ in used))
+    places = [n for n, each in enumerate(block) if each in joined or changed.get(each)]
     statements = block[places[0] : places[-1] + 1]
     definitions = (
         text
@@ -96,7 +97,7 @@ def _kept_lines(
     absorbed: set[ast.stmt],
     replacing: dict[ast.expr, str],
 ) -> Iterator[str]:
-    """Yield the new lines. Only the last statement changes, so the others keep their numbers."""
+    """Yield the new lines. The absorbed come before any change, so they keep their numbers."""
     gone = {n for each in absorbed for n in range(each.lineno, (each.end_lineno or 0) + 1)}
     lines = source.code(statements, replacing).split("\n")
     numbered = enumerate(lines, first_line(statements[0]))

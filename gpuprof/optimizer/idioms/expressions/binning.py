@@ -15,7 +15,7 @@ RULE = "binning"
 REASON = "The same places and counts take fewer comparisons this way."
 
 # Rounding keeps the order of the scaled values, so a cell's edges surely bracket the answer.
-_PLACES = '''\
+PLACES = '''\
 @{numba}.njit(cache=True)
 def places_among(edges, values, is_right):
     """Return `searchsorted`, with a table of even cells that spares most of each search."""
@@ -73,10 +73,23 @@ def quantiles_by_sorting(x, shares, axis=None):
     t = places - below
     result = NP.where(t < 0.5, a + (b - a) * t, b - (b - a) * (1 - t))
     return NP.moveaxis(result, -1, 0).copy() if shares.ndim else result[()]'''
+_NAN_QUANTILES = '''\
+def quantiles_without_nans(x, shares, axis):
+    """Return `np.nanquantile`, or None if a line has an infinity or nothing but NaNs."""
+    lines = NP.sort(NP.moveaxis(x, axis, -1))  # That puts the NaNs last.
+    lasts = NP.count_nonzero(lines == lines, axis=-1, keepdims=True) - 1
+    if lasts.min() < 0 or (abs(lines) > 1e300).any():
+        return None
+    below = NP.floor(places := lasts * shares).astype(int)
+    a, b = (NP.take_along_axis(lines, NP.minimum(below + n, lasts), -1) for n in (0, 1))
+    t = places - below
+    result = NP.where(t < 0.5, a + (b - a) * t, b - (b - a) * (1 - t))
+    return NP.moveaxis(result, -1, 0).copy() if NP.ndim(shares) else result[..., 0]'''
 
 _form = functools.partial(Form, smallest=500, largest=math.inf)
-_HISTOGRAM = _PLACES, _ARE_EDGES, _COUNTED
+_HISTOGRAM = PLACES, _ARE_EDGES, _COUNTED
 _WEIGHTED = "{weights}.shape == {x}.shape and NP.isfinite({weights}).all()"
+_ARE_SHARES = "\nand {q}.ndim < 2 and 0 <= {q}.min() <= {q}.max() <= WHOLE"
 _ROWS = (
     "low_ = {x}.min(axis=0)\n"
     "spans_ = [high - low + 1 for low, high in zip(low_.tolist(), {x}.max(axis=0).tolist())]\n"
@@ -92,14 +105,14 @@ _FORMS = (
         'return {places_among}({edges}, {x}.ravel(), {side} == "right").reshape({x}.shape)',
         "{x}.ndim and {x}.size > len({edges}) / 2 and {are_edges}({edges})",
         smallest=4,
-        shared=(_PLACES, _ARE_EDGES),
+        shared=(PLACES, _ARE_EDGES),
     ),
     _form(
         "digitize",
         "x:doubles bins:vector right:bool=False",
         "return {places_among}({bins}, {x}.ravel(), not {right}).reshape({x}.shape)",
         "{x}.ndim and {are_edges}({bins})",
-        shared=(_PLACES, _ARE_EDGES),
+        shared=(PLACES, _ARE_EDGES),
     ),
     *(
         _form(
@@ -130,12 +143,35 @@ _FORMS = (
             op,
             "x:doubles q:numbers axis:int=None",
             unless_none(f"{{quantiles_by_sorting}}({{x}}, {{q}} / {whole}, {{axis}})"),
-            f"{{x}}.size and {{q}}.ndim < 2 and 0 <= {{q}}.min() <= {{q}}.max() <= {whole}\n"
-            "and -{x}.ndim <= {axis} < {x}.ndim",
+            "{x}.size\nand -{x}.ndim <= {axis} < {x}.ndim" + _ARE_SHARES.replace("WHOLE", whole),
             smallest=0,
             shared=(_QUANTILES,),
         )
-        for op, whole in (("percentile", 100), ("quantile", 1))
+        for op, whole in (("percentile", "100"), ("quantile", "1"))
+    ),
+    *(
+        _form(
+            op,
+            f"x:doubles {parameter} axis:int",
+            unless_none(f"{{quantiles_without_nans}}({{x}}, {shares}, {{axis}})"),
+            "{x}.size and {x}.ndim > 1 and -{x}.ndim <= {axis} < {x}.ndim" + test,
+            shared=(_NAN_QUANTILES,),
+            is_exact=False,
+        )
+        for op, parameter, shares, test in (
+            ("nanmedian", "", "0.5", ""),
+            ("nanpercentile", "q:numbers", "{q} / 100", _ARE_SHARES.replace("WHOLE", "100")),
+            ("nanquantile", "q:numbers", "{q}", _ARE_SHARES.replace("WHOLE", "1")),
+        )
+    ),
+    _form(
+        "unique",
+        "x:array * return_inverse:True",
+        "is_used_ = NP.bincount({x}) > 0\n"
+        "return is_used_.nonzero()[0], (is_used_.cumsum() - 1)[{x}]",
+        '{x}.dtype == "int64" and {x}.ndim == 1 and {x}.size\n'
+        "and 0 <= {x}.min() <= {x}.max() < 4 * {x}.size",
+        name="renumbered",
     ),
     *(
         _form(

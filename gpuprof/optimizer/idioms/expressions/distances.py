@@ -1,6 +1,7 @@
 """Distances between all pairs of points, without the array of all their differences."""
 
 import ast
+import dataclasses
 import math
 from collections.abc import Iterator
 
@@ -36,10 +37,29 @@ _CDIST = forms.Form(
     shared=(_BY_PRODUCT,),
     is_exact=False,
 )
+_PDIST = dataclasses.replace(
+    _CDIST,
+    ops="scipy.spatial.distance.pdist",
+    signature="a:matrix metric:euclidean|sqeuclidean='euclidean'",
+    body="squares_ = {squared_distances}({a}, {a})[~NP.tri(len({a}), dtype=bool)]\n"
+    + _CDIST.body.partition("\n")[2],
+    test="{a}.size and len({a}) < 5000 and abs({a}).max() < 1e100",
+)
+_SQUAREFORM = forms.Form(
+    "scipy.spatial.distance.squareform",
+    "x:vector",
+    "count_ = {math}.isqrt(2 * len({x})) + 1\n"
+    "if count_ * (count_ - 1) == 2 * len({x}):\n"
+    "    result_, is_above_ = NP.zeros((count_, count_)), ~NP.tri(count_, dtype=bool)\n"
+    "    result_[is_above_] = result_.T[is_above_] = {x}\n"
+    "    return result_",
+    name="square_matrix",
+    largest=math.inf,
+)
 
 
 def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
-    yield from forms.swaps(site, node, [_CDIST], REASON)
+    yield from forms.swaps(site, node, [_CDIST, _PDIST, _SQUAREFORM], REASON)
     found = reduction(site, node, ("sum", "mean", "norm"))
     if not found or found.value.dtype not in FLOATS or found.value.size < LEAST_SIZE:
         return

@@ -8,11 +8,13 @@ from .. import forms
 from ..forms import Form
 from ..helpers import Helper, Swap
 from ..site import Site
+from .binning import PLACES
 
 RULE = "small draw"
 REASON = "This draws the same random numbers, without NumPy's slow checks."
 
 _CHOICES = "random.choice", "random.Generator.choice", "random.RandomState.choice"
+_MANY_DRAWS = 2000
 _RANDOM_BELOW = '''\
 def random_below(count):
     """Draw what `np.random.randint(count)` does, whose stream NumPy promises never to change."""
@@ -116,6 +118,10 @@ def _choice(site: Site, node: ast.Call) -> Iterator[Swap]:
         lines.append(f"weights_ = NP.asarray({p})")
         tests += [f"weights_.shape == ({count},)", "weights_.dtype == float"]
         index = f'(totals_ / totals_[-1]).searchsorted({rng}.random({size}), "right")'
+        if size and (drawn := site.value(node)) and drawn.size >= _MANY_DRAWS:
+            places = helper.shared("places_among", PLACES.format(numba=helper.module("numba")))
+            # The search needs a range, so it starts from a zero that every draw has passed.
+            index = f"{places}(edges_, {rng}.random({size}), True) - 1"
     elif not is_replaced:
         tests += [f"{size} <= {count}"] if size else []
         index = f"{rng}.permutation({count})[{f':{size}' if size else 0}]"
@@ -126,6 +132,8 @@ def _choice(site: Site, node: ast.Call) -> Iterator[Swap]:
         index = f"{rng}.{draw}({count}{f', size={size}' if size else ''})"
     body = f"return {result.format(index)}"
     if weights:
+        if "edges_" in body:
+            body = f"edges_ = NP.append(0.0, totals_ / totals_[-1])\n    {body}"
         body = (
             "totals_ = weights_.cumsum()\n"
             "if abs(totals_[-1] - 1) < 1e-9 and weights_[weights_.argmin()] >= 0:\n"

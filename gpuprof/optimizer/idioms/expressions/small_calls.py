@@ -25,6 +25,17 @@ _TOLERANCES = "rtol:float=1e-05 atol:float=1e-08"
 _FORMS = (
     # Between 0.0 and -0.0, `argmax` need not choose as `max` does.
     Form("max min", "x:values", "return {x}.flat[{x}.arg{op}()] or {x}.{op}()", _IS_REAL),
+    *(
+        Form(
+            op,
+            "x:mask",
+            f"return NP.int_(NP.count_nonzero({{x}})){more}",
+            "{x}.size",
+            name="{op}_of_mask",
+            largest=math.inf,
+        )
+        for op, more in (("sum", ""), ("mean", " / {x}.size"))
+    ),
     Form("any", "x:values", "return NP.bool_(NP.count_nonzero({x}))", _IS_REAL),
     Form("all", "x:values", "return NP.bool_(NP.count_nonzero({x}) == {x}.size)", _IS_REAL),
     Form(
@@ -117,6 +128,30 @@ _FORMS = (
         name="fitted_line",
         largest=math.inf,
         is_exact=False,
+    ),
+    Form(
+        "linspace",
+        "start:number stop:number num:int",
+        "result_ = NP.arange(float({num})) * (({stop} - {start}) / ({num} - 1)) + {start}\n"
+        "result_[-1] = {stop}\n"
+        "return result_",
+        "{num} > 1 and abs({start}) < 2**52 > abs({stop}) and abs({stop} - {start}) > 1e-200",
+    ),
+    *(
+        Form(
+            "cov",
+            signature,
+            f"rows_ = {rows}\n"
+            "rows_ = rows_ - NP.add.reduce(rows_, 1, keepdims=True) / rows_.shape[1]\n"
+            "return rows_.dot(rows_.T) * (1 / (rows_.shape[1] - 1))",
+            test,
+            is_exact=False,
+        )
+        for signature, rows, test in (
+            ("x:vector y:vector", "NP.array([{x}, {y}])", "len({x}) == len({y}) > 1"),
+            ("x:matrix", "{x}", "len({x}) > 1 < {x}.shape[1]"),
+            ("x:matrix * rowvar:False", "{x}.T", "len({x}) > 1 < {x}.shape[1]"),
+        )
     ),
     Form("argwhere", "x:array", "return {x}.nonzero()[0][:, None]", "{x}.ndim == 1"),
     Form(
