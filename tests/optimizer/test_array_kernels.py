@@ -147,6 +147,10 @@ OTHER_INPUTS = {
         "project",
         _replaced(0, lambda given, _: np.where(given[1] > 0.8, np.nan, 0.5)),
     ),
+    "a mask that selects nothing": ("bounce", _replaced(1, lambda *_: -1.0)),
+    "other slices": ("bounce", _replaced(2, lambda *_: np.s_[2:, :-2])),
+    "blocks of another size": ("frames", _replaced(2, lambda *_: 3)),
+    "an uneven split": ("frames", _replaced(1, lambda given, _: given[1][1:])),
     "an even length": ("sweep", _replaced(0, lambda *_: np.arange(20.0))),
 }
 
@@ -154,6 +158,12 @@ OTHER_INPUTS = {
 @pytest.mark.parametrize("case", OTHER_INPUTS)
 def test_other_inputs_give_what_numpy_gives_or_raises(ordinary, case):
     assert_alike(ordinary, *OTHER_INPUTS[case])
+
+
+def test_two_kernels_of_one_function_can_both_be_applied(tmp_path):
+    main = "import numpy as np\nx = np.ones(20)\nprint(x * x + 1)\nprint(x * 3 - x)\n"
+    first, second = WatchedProgram(tmp_path, main).proposals(array_kernels)
+    assert not first.clashes_with(second)
 
 
 def test_a_global_that_changes_late_is_not_frozen(ordinary, monkeypatch):

@@ -58,10 +58,10 @@ def test_the_exact_variant_rounds_complex_numbers_as_numpy_does(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_series_serve_for_a_power_only_if_the_exponent_is_no_whole_number(tmp_path):
+def test_the_series_serve_for_a_power_with_any_exponent(tmp_path):
     main = "import numpy as np\ndef f(x, k):\n    return 2 * x**k + 0\nf(np.ones(20), 1.4)\n"
     versions = Versions(tmp_path, main.replace("\nf(", "\nif __name__ == '__main__':\n    f("))
-    new = versions.patched([x for x in versions.proposals if "simd_log" in kernel_text(x)])
+    new = versions.patched([x for x in versions.proposals if "simd_power" in kernel_text(x)])
     x = np.array([0, -0.0, -2, 1, 0.3, 77, 1e-200, 1e200, np.inf, np.nan])
     for k in 1.4, -0.7, 3.0, 0.0, np.inf:
         (expected, _), (found, _) = (outcome(each.f, [x, k]) for each in (versions.old, new))
@@ -127,6 +127,7 @@ FORMULAS = """
         return (
             np.expm1(x), np.log1p(x), np.log2(x), np.log10(x), np.sinh(x), np.cosh(x),
             np.arcsin(x), np.arccos(x), np.arctan(x), np.arctan2(x, y), np.logaddexp(x, y),
+            np.exp2(y), x**y,
         )
 
     def errors(x, y):
@@ -173,8 +174,10 @@ def test_functions_in_other_terms_agree_at_zeros_infinities_and_nans(tmp_path):
         for number, (mine, theirs) in enumerate(zip(found, expected, strict=True)):
             assert (type(mine), mine.dtype) == (type(theirs), theirs.dtype)
             more = {"atol": 2e-16} if name == "reals" and number == 10 else {}
+            more |= {"rtol": 4e-13} if name == "reals" and number > 10 else {}
             np.testing.assert_allclose(mine, theirs, **rounding | more, err_msg=f"{name} {number}")
     assert len(compiled_kernels(new)) == 4
     powers = np.arange(23.0)
     assert_same(new.reals(2**powers, powers)[2], powers, 0)
+    assert_same(new.reals(0 * powers + 10, powers)[-1][:13], 10 ** powers[:13], 0)
     assert_same(new.reals(10**powers, powers)[3], powers, 0)

@@ -85,6 +85,27 @@ HOSTILE = """
         a *= b * 2
         return a, a * b + 1
 
+    def branch_does_more_than_its_mask(a, b, thing):
+        low = a * b < thing.scale
+        if low.any():
+            a[low] = 5
+            b += 1
+        return a * b + 1
+
+    def branch_sets_a_variable(a, b, thing):
+        low = a * b < thing.scale
+        if np.any(low):
+            b = a * 2 + 1
+        return a * b + 1
+
+    def branch_reads_what_may_be_unset(a, b, thing):
+        if thing.scale:
+            gain = len(str(thing.scale))
+        low = a * b < thing.scale
+        if low.any():
+            a[low] += gain
+        return a * b + 1
+
     def shadowed_global(a, b, thing):
         offset = len(str(thing.scale))
         return shifted(a) * b + offset

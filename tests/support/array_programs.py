@@ -189,6 +189,26 @@ def gates(v, m, period):
     return (9 * v - 4) % period
 
 
+inner, MIDDLE = np.s_[1:-1, 1:-1], slice(1, -1)
+
+
+def bounce(state, floor, inner):
+    x, v = tuple(each * 0.9 for each in state)
+    below = x < floor
+    if below.any():
+        depth = floor - x[below]
+        v[below] *= -depth
+    moved = [a[inner] + 0.1 * b[MIDDLE, 2:] for a, b in zip((x, v), state)]  # noqa: B905
+    return [each + 1 for each in moved]
+
+
+def frames(turns, y, size):
+    first, second = np.split(y, 2)
+    rows, columns = np.mgrid[: len(y) // 2, :11]
+    pooled = (first * rows - second * columns).reshape(-1, size, 11).max(axis=1)
+    return pooled, np.trace(turns @ turns, axis1=1, axis2=2), turns[0] @ turns
+
+
 def grids(count, rows=12, columns=11, dtype=float):
     rng = np.random.default_rng(0)
     scale = 255 if np.dtype(dtype).kind in "iu" else 1
@@ -216,6 +236,8 @@ CALLS = {
     "project": lambda: [*grids(2), np.arange(11.0) ** 1.1, np.cos(np.arange(11))],
     "rays": lambda: [*grids(2), np.dstack(grids(3))],
     "gates": lambda: [*grids(2), 1.5],
+    "bounce": lambda: [tuple(grids(2)), 0.3, inner],
+    "frames": lambda: [grids(1, 12, 9)[0].reshape(12, 3, 3), *grids(1, 24), 2],
     "sweep": lambda: [np.arange(21.0), 2, 15],
 }
 

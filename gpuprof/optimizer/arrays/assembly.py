@@ -62,7 +62,7 @@ def joined(program: Program, pieces: Sequence[Array], axis: int) -> Array:
     dtype = str(np.result_type(*(np.dtype(each.dtype) for each in pieces)))
     result, start = empty(shape, dtype, "joined"), ZERO
     for piece in pieces:
-        part = _along(program, result, axis, start, start + piece.shape[axis])
+        part = along(program, result, axis, start, start + piece.shape[axis])
         for mine, theirs in zip(part.shape, piece.shape, strict=True):
             program.sizes.require_equal(mine, theirs)
         assign(program, part, piece)
@@ -105,9 +105,9 @@ def padded(
             }.get(mode)
             if not origin and mode != "constant":
                 raise Unsupported
-            value = _along(program, slab, axis, origin, origin + 1) if origin else fill
+            value = along(program, slab, axis, origin, origin + 1) if origin else fill
             # The two planes differ, although their indices alone may not show it.
-            target = _along(program, slab, axis, position, position + 1)
+            target = along(program, slab, axis, position, position + 1)
             element = cast(program, elementwise.stretched(program, value, target.shape), slab.dtype)
             program.store(target, target.computed(element), is_apart=True)
     return result
@@ -125,11 +125,11 @@ def gradient(program: Program, array: Array, spacing: Array, axis: int) -> Array
     if spacing.dtype in ("int", "float") and not spacing.other_dtypes:
         twice = replace(twice, dtype="float")  # Python's own number does not widen float32.
     for start, stop, before, after in (ONE, end - 1, 1, 1), (ZERO, ONE, 0, 1), (end - 1, end, 1, 0):
-        later = _along(program, array, axis, start + after, stop + after)
-        earlier = _along(program, array, axis, start - before, stop - before)
+        later = along(program, array, axis, start + after, stop + after)
+        earlier = along(program, array, axis, start - before, stop - before)
         rise = apply(program, "subtract", later, earlier)
         slope = apply(program, "divide", rise, twice if before and after else spacing)
-        assign(program, _along(program, result, axis, start, stop), slope)
+        assign(program, along(program, result, axis, start, stop), slope)
     return result
 
 
@@ -140,6 +140,6 @@ def diagonal_of(array: Array) -> Array:
     return replace(array, mask=Mask(Op("{0} == {1}", counters(2)), 2, 0))
 
 
-def _along(program: Program, array: Array, axis: int, start: Index, stop: Index) -> Array:
+def along(program: Program, array: Array, axis: int, start: Index, stop: Index) -> Array:
     part = Slice(Position(start, False), Position(stop, False))
     return views.subscript(program, array, [*[Slice()] * axis, part])

@@ -26,9 +26,10 @@ def rewrite(run: Run, name: str) -> Rewrite:
         raise Unsupported
     results: dict[ast.expr, str] = {}
     for node, array in run.results.items():
-        results[node] = run.fresh(array.name, list(results.values()))
+        results[node] = run.fresh(getattr(array, "name", "results"), list(results.values()))
     wanted_things = _live(run) | {results[node]: x for node, x in run.results.items()}
-    returned = _returned(run, results, wanted_things)
+    packing = _unpacked(run, results, wanted_things)
+    returned = [] if packing else _returned(run, results, wanted_things)
     if returned:
         wanted_things = {each: wanted_things[each] for each in returned}
     carried = program.repeat.carried if program.repeat else {}
@@ -58,7 +59,7 @@ def rewrite(run: Run, name: str) -> Rewrite:
         head = guarded(tests, new, "pass").removesuffix("\nelse:\n" + indent("pass"))
         code = [head, _old(run, run.statements, hoisted)]
     else:
-        new = "\n".join(_assignments(run, call, spelt, buffers, level))
+        new = "\n".join([*_assignments(run, call, spelt, buffers, level), *packing])
         old = [_old(run, [each for each in run.statements if each is not run.last], hoisted)]
         old += [f"{text} = {source.text(node, hoisted)}" for node, text in results.items()]
         code = [guarded(tests, new, "\n".join(filter(None, old)))]
@@ -100,6 +101,28 @@ def _live(run: Run) -> dict[str, Thing]:
             live -= names.written([run.last]) - read if is_pure else set()
     assigned = sorted(run.variables.assigned.items(), key=lambda each: each[0].isidentifier())
     return {text: thing for text, thing in assigned if text in live or not text.isidentifier()}
+
+
+def _unpacked(run: Run, results: dict[ast.expr, str], things: dict[str, Thing]) -> list[str]:
+    """Put its items in place of each variable's tuple or list. Return the code that packs them."""
+    made = {text: node for node, text in results.items()}
+    for node in names.walk(each for each in run.statements if each is not run.last):
+        if isinstance(node, ast.Assign):
+            made |= {ast.unparse(each): node.value for each in node.targets}
+    rows, types = [], []
+    for text, thing in list(things.items()):
+        if isinstance(thing, tuple):
+            types.append(run.around.sequence_type(made[text]) if text in made else "")
+            # Two variables may have meant the very same list.
+            is_plain = thing and text.isidentifier() and types[-1] and types.count("list") < 2
+            if not is_plain or not all(isinstance(each, Array) for each in thing):
+                raise Unsupported
+            items = [run.fresh(f"{text}_{number}", list(things)) for number in range(len(thing))]
+            del things[text]
+            things |= dict(zip(items, thing, strict=True))
+            listed = ", ".join(items)
+            rows.append(f"{text} = {_tidy(f'[{listed}]' if types[-1] == 'list' else f'{listed},')}")
+    return rows
 
 
 def _returned(run: Run, results: dict[ast.expr, str], things: dict[str, Thing]) -> list[str]:

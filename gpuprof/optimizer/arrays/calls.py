@@ -163,6 +163,18 @@ def _python_sum(program: Program, terms: Thing, /) -> Array:
     return functools.reduce(functools.partial(apply, program, "add"), arrays, number(0))
 
 
+def _sequence(program: Program, items: Thing, /) -> Thing:
+    if not isinstance(items, tuple):
+        raise Unsupported
+    return items
+
+
+def _slice(program: Program, *bounds: Thing) -> Thing:
+    if not 1 <= len(bounds) <= 3:
+        raise Unsupported
+    return literal(slice(*as_constant(program, bounds)))
+
+
 def _on_arrays(function: Callable[..., Array], count: int) -> Callable[..., Array]:
     def called(program: Program, /, *things: Thing) -> Array:
         if len(things) != count:
@@ -185,7 +197,8 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     **{f"{name}.reduce": _partial(_reduce_by_ufunc, kind) for name, kind in _FOLDS.items()},
     **{f"{name}.accumulate": _partial(_accumulate, name) for name in ("maximum", "minimum")},
     **{kind: _partial(_spread, kind) for kind in ("var", "std")},
-    **dict.fromkeys(["dot", "matmul"], _on_arrays(products.matrix_product, 2)),
+    "dot": _on_arrays(_partial(products.matrix_product, is_dot=True), 2),
+    "matmul": _on_arrays(products.matrix_product, 2),
     **dict.fromkeys(["inner", "vdot"], _on_arrays(_inner, 2)),
     **dict.fromkeys(["round", "around"], formulas.rounded),
     **{f"scipy.special.{x}": _partial(formulas.error_function, x) for x in ("erf", "erfc", "ndtr")},
@@ -193,6 +206,8 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     "amin": _partial(_reduce, "min"),
     "angle": _on_arrays(formulas.angle, 1),
     "builtins.abs": _partial(_ufunc, "absolute"),
+    **dict.fromkeys(["builtins.tuple", "builtins.list"], _sequence),
+    "builtins.slice": _slice,
     "builtins.sum": _python_sum,
     "clip": formulas.clip,
     "conj": _partial(_ufunc, "conjugate"),

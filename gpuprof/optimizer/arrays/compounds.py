@@ -11,6 +11,7 @@ from .given import (
     GIVEN_FALSE,
     GIVEN_LAST,
     GIVEN_NONE,
+    GIVEN_ONE,
     GIVEN_ZERO,
     Thing,
     as_array,
@@ -19,7 +20,7 @@ from .given import (
     as_items,
     literal,
 )
-from .indices import Unsupported
+from .indices import Unsupported, counter
 from .program import Array, Program
 from .reductions import reduce
 from .steps import Op
@@ -130,6 +131,22 @@ def _trapezoid(
     return reduce(program, "sum", replace(areas, name="areas"), [along], keepdims=False)
 
 
+def _trace(
+    program: Program, a: Thing, /, *, axis1: Thing = GIVEN_ZERO, axis2: Thing = GIVEN_ONE
+) -> Array:
+    array = _floats(program, a, ("float64", "complex128"))
+    first, second = (views.axis_of(array, as_constant(program, x)) for x in (axis1, axis2))
+    others = [axis for axis in range(array.rank) if axis not in (first, second)]
+    if len(others) + 2 != array.rank or array.is_transposed:
+        raise Unsupported
+    program.sizes.require_equal(array.shape[first], array.shape[second])
+    index = [counter(others.index(x) if x in others else len(others)) for x in range(array.rank)]
+    shape = tuple(array.shape[axis] for axis in (*others, first))
+    return reduce(
+        program, "sum", Array(shape, array.dtype, array.at(index), "diagonal"), [-1], False
+    )
+
+
 FUNCTIONS: dict[str, Callable[..., Thing]] = {
     **{
         f"nan{kind}": functools.partial(_without_nans, kind)
@@ -140,4 +157,5 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     "polyval": _polyval,
     "ptp": _ptp,
     "sinc": _sinc,
+    "trace": _trace,
 }

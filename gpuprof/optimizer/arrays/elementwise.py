@@ -66,6 +66,8 @@ _SERIES = {
     "log2": "{simd_log_to_base}({0}, 2.0)",
     "log10": "{simd_log_to_base}({0}, 10.0)",
     "logaddexp": "{simd_logaddexp}({0}, {1})",
+    "power": "{simd_power}({0}, {1})",
+    "exp2": "{simd_power}(2.0, {0})",
     "arctan": "{simd_arctan2}({0}, 1.0)",
     "arctan2": "{simd_arctan2}({0}, {1})",
 }
@@ -269,8 +271,8 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
 
 def _by_series(program: Program, name: str, arrays: Sequence[Array], dtype: str) -> Array | None:
     """Return a function of arrays as SIMD code, if there is any. That has double precision."""
-    wide = "float64" if dtype.startswith("float") else "complex128"
-    is_in_place = (name, wide) in _SERIES_IN_PLACE and not arrays[0].mask
+    wide = {"float32": "float64", "complex64": "complex128"}.get(dtype, dtype)
+    is_in_place = (name, wide) in _SERIES_IN_PLACE
     if not is_in_place and (name not in _SERIES or wide != "float64"):
         return None
     result, operands = broadcast(program, arrays)

@@ -18,7 +18,7 @@ from .given import (
 )
 from .indices import Index, Unsupported, counter
 from .program import INTEGERS, Array, Program
-from .steps import DEAR, Load, Number, Op, Parameter
+from .steps import DEAR, Load, Number, Op
 
 _HIGHEST_POWER = 16
 _PLAIN_POWERS = {each / 2 for each in range(-2 * _HIGHEST_POWER, 2 * _HIGHEST_POWER + 1)} - {0}
@@ -41,7 +41,7 @@ def _raised(program: Program, base: Array, exponent: Array) -> Array:
     if base.dtype == "bool":
         raise Unsupported
     if not isinstance(literal, Number) or isinstance(literal.value, complex):
-        return _general_power(program, base, exponent, dtype)
+        return apply(program, "power", base, exponent)
     value, times = literal.value, int(abs(literal.value))
     converted = base if base.dtype == dtype else base.computed(cast(program, base, dtype), dtype)
     if value == 2:
@@ -55,7 +55,7 @@ def _raised(program: Program, base: Array, exponent: Array) -> Array:
         or (program.variant.is_exact and not is_exact)
         or (dtype in INTEGERS and value < 0)
     ):
-        return _general_power(program, base, exponent, dtype)
+        return apply(program, "power", base, exponent)
     if dtype.startswith("complex"):
         if value != times:
             raise Unsupported
@@ -71,19 +71,6 @@ def _raised(program: Program, base: Array, exponent: Array) -> Array:
         root = apply(program, "sqrt", factor)
         result = apply(program, "multiply", result, root) if times else root
     return result if value > 0 else apply(program, "divide", number(1), result)
-
-
-def _general_power(program: Program, base: Array, exponent: Array, dtype: str) -> Array:
-    """The series serve for an exponent that is no whole number: a negative base then gives NaN."""
-    degree = getattr(exponent.element, "value", 0)
-    if program.variant.functions != "series" or dtype != "float64" or not base.rank:
-        return apply(program, "power", base, exponent)
-    if isinstance(exponent.element, Parameter) and exponent.dtype in ("float", "float64"):
-        program.conditions.append(f"({exponent.element.text}) % 1 > 0")
-    elif not degree % 1 > 0:
-        return apply(program, "power", base, exponent)
-    logarithm = apply(program, "log", base.computed(cast(program, base, dtype), dtype))
-    return apply(program, "exp", apply(program, "multiply", exponent, logarithm))
 
 
 def compared(name: str, program: Program, first: Thing, second: Thing, /) -> Array:

@@ -69,6 +69,10 @@ class Closure:
 Thing = Array | Given | Closure | tuple["Thing", ...]
 
 
+# What a variable holds if neither the kernel nor its caller can tell. Nothing may read it then.
+UNKNOWN: Thing = ((),)
+
+
 def parsed(text: str) -> ast.expr:
     return ast.parse(text, mode="eval").body
 

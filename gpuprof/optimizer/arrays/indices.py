@@ -176,6 +176,9 @@ class Sizes:
         self.seen[size] = Index(seen)
         return index_of(size)
 
+    def as_seen(self, index: Index) -> int:
+        return index.replacing(self.seen).constant
+
     def resolved(self, index: Index) -> Index:
         return index.replacing(self.solved)
 

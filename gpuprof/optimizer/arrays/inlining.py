@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from .. import guards, names
 from .given import Closure, Given, Thing, literal
 from .indices import Unsupported
-from .statements import StatementReader
+from .shortcuts import ShortcutReader
 from .variables import Frame
 
 _DEEPEST_CALL = 6
@@ -14,7 +14,7 @@ _EXPANSION = 20
 _ODD = ast.Yield, ast.YieldFrom, ast.Global, ast.Nonlocal
 
 
-class InliningReader(StatementReader):
+class InliningReader(ShortcutReader):
     def value(self, node: ast.expr) -> Thing:
         return self._closure(node) if isinstance(node, ast.Lambda) else super().value(node)
 

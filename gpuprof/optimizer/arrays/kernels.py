@@ -108,15 +108,12 @@ class _FunctionWriter:
 
     def huge(self, stage: Stage, earlier: Sequence[Buffer]) -> list[Buffer]:
         """Return the new arrays that are large enough for NumPy to put them in huge pages."""
-        seen, buffers = (
-            self._program.sizes.seen,
-            (x for step in _steps(stage) for x in step.buffers),
-        )
+        buffers = (x for step in _steps(stage) for x in step.buffers)
         return [
             each
             for each in dict.fromkeys(buffers)
             if not each.text and each not in earlier and not isinstance(stage, Step)
-            if math.prod(extent.replacing(seen).constant for extent in each.shape) >= _HUGE
+            if math.prod(map(self._program.sizes.as_seen, each.shape)) >= _HUGE
         ]
 
     def _allocation(self, buffer: Buffer) -> list[str]:

@@ -83,8 +83,9 @@ def pairwise_sum(x):
     "quick_remainder": '''\
 @{numba}.njit(cache=True, error_model="numpy")
 def quick_remainder(x, period):
-    """Return x % period. Most numbers are inside the period already, and need no slow division."""
-    return x if 0 < x < period else x % period''',
+    """Return x % period. Most numbers are within a period of that, and need no slow division."""
+    near = x + period if x < 0 < period else x - period if x >= period > 0 else x
+    return near if 0 < near < period else x % period''',
     "interpolated": '''\
 @{numba}.njit(cache=True, forceinline=True, error_model="numpy")
 def interpolated(x, xp, fp, left, right):

@@ -10,6 +10,8 @@ from .program import SHORT_AXIS, Array, Program
 from .reductions import reduce
 from .steps import Load
 
+_MATMUL = "{0} @ {1}"
+
 
 def einsum(program: Program, subscripts: str, arrays: Sequence[Array]) -> Array:
     holes = ", ".join(f"{{{number}}}" for number in range(len(arrays)))
@@ -20,6 +22,8 @@ def _contraction(program: Program, subscripts: str, arrays: Sequence[Array], cal
     """NumPy's order of additions is not known, so an exact kernel leaves a sum to the `call`."""
     terms, output = _spelt_out(subscripts, arrays)
     letters = list(dict.fromkeys(max(terms, key=len) + "".join(terms)))
+    if call == _MATMUL and len(terms[1]) > 2:  # Unlike that of `einsum`, this result has C order.
+        letters = list(dict.fromkeys(output + "".join(terms)))
     is_in_order = [each for each in letters if each in output] == list(output)
     if not is_in_order or len(terms) < 2 or any(each.mask for each in arrays):
         raise Unsupported
@@ -69,18 +73,23 @@ def _spelt_out(subscripts: str, arrays: Sequence[Array]) -> tuple[list[str], str
     return terms, output.replace("...", digits)
 
 
-def matrix_product(program: Program, left: Array, right: Array) -> Array:
+def matrix_product(program: Program, left: Array, right: Array, is_dot: bool = False) -> Array:
     """Return a product of few terms, or of a computed matrix and a few columns.
 
-    BLAS is faster for the rest.
+    BLAS is faster for the rest. Unlike `matmul`, `dot` does not pair the matrices of two stacks.
     """
-    if left.rank not in (1, 2, 3) or right.rank not in (1, 2):
+    if not left.rank or not right.rank:
+        raise Unsupported
+    inner = right.shape[-min(right.rank, 2)]
+    is_small = all(x.is_at_most(SHORT_AXIS) for x in (*left.shape[-1:], *right.shape[-2:]))
+    is_plain = not is_dot and not any(x.rank > 3 and x.is_transposed for x in (left, right))
+    if (right.rank > 2 or left.rank > 3) and not (is_small and is_plain):
         raise Unsupported
     is_thin = right.rank == 1 or (right.rank == 2 and right.shape[1].is_at_most(SHORT_AXIS))
-    is_short = any(each.is_at_most(SHORT_AXIS) for each in (left.shape[-1], right.shape[0]))
+    is_short = any(each.is_at_most(SHORT_AXIS) for each in (left.shape[-1], inner))
     if not is_short and (not is_thin or (_is_given(left) and left.rank > 1)):
         raise Unsupported
-    program.sizes.require_equal(left.shape[-1], right.shape[0])
-    rows, columns = "hi"[: left.rank - 1], "k"[: right.rank - 1]
-    subscripts = f"{rows}j,j{columns}->{rows}{columns}"
-    return _contraction(program, subscripts, [left, right], "{0} @ {1}")
+    program.sizes.require_equal(left.shape[-1], inner)
+    rows, columns = "i"[: left.rank - 1], "k"[: right.rank - 1]
+    subscripts = f"...{rows}j,...j{columns}->...{rows}{columns}"
+    return _contraction(program, subscripts, [left, right], _MATMUL)

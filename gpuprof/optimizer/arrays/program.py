@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ..values import Value
 from .indices import ONE, Counter, Index, Shape, Sizes, Unsupported, counters
-from .steps import Buffer, Load, Node, Op, Step, are_apart, loads, with_symbols
+from .steps import CHOICE, Buffer, Load, Node, Number, Op, Step, are_apart, loads, with_symbols
 
 INTEGERS = "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"
 DTYPES = "bool", *INTEGERS, "float32", "float64", "complex64", "complex128"
@@ -261,7 +261,10 @@ class Program:
 
     def in_place(self, template: str, array: Array) -> Array:
         """Add calls that change the rows of a new array, which holds the given one's elements."""
-        result = self.stored(replace(array, name="terms", is_transposed=False))
+        element = array.element
+        if (condition := self.condition(array.mask)) is not None:
+            element = Op(CHOICE, (condition, element, Number(0, "0.0")))
+        result = self.stored(Array(array.shape, array.dtype, element, "terms"))
         assert result.buffer
         extents = enumerate(map(self.sizes.resolved, array.shape))
         outer = max((axis for axis, each in extents if each.terms), default=0)
@@ -270,7 +273,7 @@ class Program:
             template if outer == array.rank - 1 else template.replace("{0}", "{0}.ravel()"), (row,)
         )
         self.steps.append(Step(array.shape[:outer], ((row, call),), is_in_place=True))
-        return replace(result, is_transposed=array.is_transposed)
+        return replace(result, is_transposed=array.is_transposed, mask=array.mask)
 
     def store(self, target: Array, value: Array, is_apart: bool = False) -> None:
         """Add `target[...] = value`, where the value has the target's shape and dtype.

@@ -21,8 +21,8 @@ from .given import (
     literal,
     of_index,
 )
-from .indices import ONE, Index, Unsupported, counter, counters
-from .program import Array, Program
+from .indices import ONE, ZERO, Index, Unsupported, counter, counters
+from .program import SHORT_AXIS_OF_GRID, Array, Program
 
 _XY = literal("xy")
 
@@ -135,6 +135,29 @@ def _meshgrid(program: Program, *vectors: Thing, indexing: Thing = _XY) -> tuple
     )
 
 
+def _split(program: Program, ary: Thing, sections: Thing, /, axis: Thing = GIVEN_ZERO) -> Thing:
+    array, count = as_whole_array(program, ary), as_constant(program, sections)
+    along = views.axis_of(array, as_constant(program, axis))
+    if count not in range(1, SHORT_AXIS_OF_GRID + 1) or type(count) is not int or not array.is_view:
+        raise Unsupported
+    if array.mask:
+        raise Unsupported
+    length = array.shape[along] // count
+    program.sizes.require_equal(length * count, array.shape[along])
+    return tuple(
+        assembly.along(program, array, along, length * n, length * (n + 1)) for n in range(count)
+    )
+
+
+def _indices(program: Program, dimensions: Thing, /) -> Array:
+    shape = as_indices(program, dimensions)
+    for extent in shape:
+        program.sizes.require_order(ZERO, extent)
+    program.work += 1
+    planes = tuple(Array(shape, "int64", each, "position") for each in counters(len(shape)))
+    return as_whole_array(program, planes)
+
+
 def _shape(program: Program, a: Thing, /) -> tuple[Given, ...]:
     array = as_array(program, a)
     if array.mask or not array.rank:
@@ -149,6 +172,7 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     "flip": _flip,
     "fliplr": lambda program, m: _flip(program, m, GIVEN_ONE),
     "flipud": lambda program, m: _flip(program, m, GIVEN_ZERO),
+    "indices": _indices,
     "lib.stride_tricks.sliding_window_view": _windows,
     "meshgrid": _meshgrid,
     "ravel": functools.partial(_flat, False),
@@ -156,6 +180,7 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     "reshape": _reshape,
     "roll": _roll,
     "shape": _shape,
+    "split": _split,
     "squeeze": _squeeze,
     "swapaxes": _swapaxes,
     "tile": _tile,

@@ -7,7 +7,7 @@ what it tests holds for every later pass too.
 import ast
 import re
 
-from .given import Given, Thing, as_array, as_index, is_array, literal, of_index
+from .given import UNKNOWN, Given, Thing, as_array, as_index, is_array, literal, of_index
 from .indices import Unsupported, index_of
 from .program import Array, Program, Repeat
 from .runs import Run
@@ -49,9 +49,9 @@ def read(run: Run, loop: ast.For) -> None:
     last = of_index(stop - 1)
     for text, thing in assigned.items():
         if isinstance(thing, Given) and text not in carried and _mentions(thing.text, varying):
-            assigned[text] = ()  # It has no spelling afterwards, so nothing may read it then.
+            assigned[text] = UNKNOWN
     is_plain = getattr(bounds[1], "dtypes", ()) == ("int",) and not _mentions(last.text, varying)
-    assigned[name] = last if is_plain else ()
+    assigned[name] = last if is_plain else UNKNOWN
     run.statements.append(loop)
 
 

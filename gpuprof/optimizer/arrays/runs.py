@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 
 from .. import names
@@ -38,7 +39,7 @@ class Run(InliningReader):
         self.statements: list[ast.stmt] = []
         self.early: dict[ast.stmt | ast.expr, str] = {}
         self.last: ast.stmt | None = None
-        self.results: dict[ast.expr, Array] = {}
+        self.results: dict[ast.expr, Array | tuple[Thing, ...]] = {}
         self.views: dict[Array, str] = {}
         self.viewing: set[ast.stmt] = set()
 
@@ -49,7 +50,9 @@ class Run(InliningReader):
             self.statement(statement)
             value = getattr(statement, "value", None)
             made = [self.variables.assigned.get(each) for each in names.written([statement])]
+            parts = [x for each in made for x in (each if isinstance(each, tuple) else [each])]
             is_scalar = all(isinstance(each, Given) and each.is_number for each in made)
+            is_scalar |= any(x.type == "slice" for y in parts for x in getattr(y, "seen", ()))
             is_idle = work == self.program.work and may_go_first
             if is_idle and (is_scalar or value in self.early):
                 raise Unsupported  # It reads best as the user wrote it.
@@ -89,9 +92,10 @@ class Run(InliningReader):
         return Given(ast.Name(name), seen, name, is_named=True)
 
     def fresh(self, wanted: str, taken: Sequence[str] = ()) -> str:
-        while (name := self.source.fresh(wanted)) in (*self.early.values(), *taken):
-            wanted = f"next_{wanted}"
-        return name
+        others = self.around.temporaries[self.source.scope(self.variables.first)]
+        taken = [*taken, *self.early.values(), *others]
+        wishes = itertools.chain([wanted], (f"{wanted}{number}" for number in itertools.count(2)))
+        return next(name for name in map(self.source.fresh, wishes) if name not in taken)
 
     def _note_views(self, statement: ast.Assign) -> None:
         target, value = statement.targets[0], statement.value
@@ -126,9 +130,17 @@ class Run(InliningReader):
             with contextlib.suppress(Unsupported), self._attempt():
                 work, early = self.program.work, len(self.early)
                 thing = self.value(node)
-                if isinstance(thing, tuple) or node in self.early:
+                if isinstance(node, ast.Tuple | ast.List) or node in self.early:
                     raise Unsupported
-                if self.program.work == work and len(self.early) == early:
+                is_idle = self.program.work == work and len(self.early) == early
+                if isinstance(thing, tuple):
+                    if is_idle or not self.around.sequence_type(node):
+                        raise Unsupported
+                    self.results[node] = tuple(
+                        self.variables.held(self.program, x, "") for x in thing
+                    )
+                    return True
+                if is_idle:
                     return True
                 if not isinstance(thing, Array) or thing.mask:
                     raise Unsupported

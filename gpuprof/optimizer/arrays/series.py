@@ -92,6 +92,17 @@ def simd_log_to_base(x, base):
     result = {simd_log}(x) * (1 / {np}.log(base))
     whole = {np}.rint(result)
     return whole if abs(result - whole) < 4e-16 * abs(whole) else result''',
+    "simd_power": '''\
+{inlined}
+def simd_power(x, y):
+    """Return x**y as exp(y * log(x)) in SIMD code. Results such as 100 or 0.125 are exact."""
+    exponent = 0.0 if y == 0 or abs(x) == 1 else y * {simd_log}(abs(x))
+    size = {simd_exp}(exponent)
+    short = {np}.int64({np}.float64(size).view({np}.int64) + 2**19 & -(2**20)).view({np}.float64)
+    size = short if abs(size - short) < 2.3e-16 * (1 + abs(exponent)) * size else size
+    is_whole = y == {np}.rint(y)
+    size = {np}.copysign(size, x) if is_whole & (y != 2 * {np}.rint(y / 2)) else size
+    return {np}.nan if (x < 0) & (x > -{np}.inf) & (not is_whole) else size''',
     "simd_arctan2": '''\
 {inlined}
 def simd_arctan2(y, x):

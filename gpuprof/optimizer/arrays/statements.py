@@ -21,6 +21,7 @@ from .indices import Unsupported
 from .stores import StoreReader
 
 _ITERATORS = "builtins.range", "builtins.zip", "builtins.enumerate"
+_CONSUMERS = "sum", "tuple", "list"
 _MOST_ITERATIONS = 9
 _MOST_STEPS = 200  # A longer kernel is too much to review, and takes too long to compile.
 
@@ -73,8 +74,8 @@ class StatementReader(StoreReader):
         if isinstance(node, ast.Name) and node.id in self.overlay:
             return self.overlay[node.id]
         parent = self.evidence.source(node).parent(node)
-        is_summed = isinstance(parent, ast.Call) and self.evidence.name(parent.func) == "sum"
-        if isinstance(node, ast.ListComp) or (isinstance(node, ast.GeneratorExp) and is_summed):
+        is_used_up = isinstance(parent, ast.Call) and self.evidence.name(parent.func) in _CONSUMERS
+        if isinstance(node, ast.ListComp) or (isinstance(node, ast.GeneratorExp) and is_used_up):
             outer, self.nesting = self.overlay, self.nesting + 1
             try:
                 return tuple(self._comprehended(node.elt, node.generators, outer))

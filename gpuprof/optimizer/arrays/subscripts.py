@@ -7,7 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
-from . import gathers, picks, views
+from . import calls, gathers, given, picks, views
 from .expressions import ExpressionReader
 from .given import (
     Given,
@@ -18,9 +18,34 @@ from .given import (
     as_table,
     is_array,
     is_table,
+    literal,
 )
 from .indices import Unsupported
 from .program import Array
+
+
+def constant_subscript(node: ast.expr | None, numpy: str) -> Any:
+    """Return what some code gives that is made of `slice`, `np.s_`, tuples and literals."""
+    match node:
+        case ast.Tuple(parts):
+            return tuple(constant_subscript(each, numpy) for each in parts)
+        case ast.Slice(lower, upper, step):
+            return slice(
+                *(constant_subscript(x, numpy) if x else None for x in (lower, upper, step))
+            )
+        case ast.Call(ast.Name("slice"), [_, *_] as parts, []) if len(parts) <= 3:
+            return slice(*(constant_subscript(each, numpy) for each in parts))
+        case ast.Subscript(base, inner) if ast.unparse(base) == f"{numpy}.s_":
+            return constant_subscript(inner, numpy)
+        case ast.Constant(value) if value is None or value is ... or type(value) is int:
+            return value
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(value))):
+            return -value
+    raise Unsupported
+
+
+def _as_literals(value: object) -> Thing:
+    return tuple(map(literal, value)) if isinstance(value, tuple) else literal(value)
 
 
 class SubscriptReader(ExpressionReader):
@@ -36,7 +61,7 @@ class SubscriptReader(ExpressionReader):
         if isinstance(subscript, ast.Tuple):
             items = [self._item(each) for each in subscript.elts]
         elif any(each.type == "tuple" for each in self.evidence.values(subscript)):
-            things = self.value(subscript)
+            things = self._with_slices(self.value(subscript))
             if not isinstance(things, tuple):
                 raise Unsupported
             items = [self._as_item(each) for each in things]
@@ -60,6 +85,8 @@ class SubscriptReader(ExpressionReader):
 
     def _subscript(self, node: ast.Subscript) -> Thing:
         base = self.value(node.value)
+        if isinstance(base, Given) and (kind := self._numpy_indexer(base)):
+            return self._from_indexer(kind, node)
         if isinstance(base, tuple):
             if not isinstance(node.slice, ast.Slice):
                 where = as_constant(self.program, self.value(node.slice))
@@ -88,6 +115,43 @@ class SubscriptReader(ExpressionReader):
                 key = ast.Tuple(nodes) if len(nodes) > 1 else nodes[0]
                 return Given(ast.Subscript(base.node, key), seen, f"{base.name}_item")
         return self.view(base, self.items(node.slice))
+
+    def _numpy_indexer(self, base: Given) -> str:
+        """Return which of `np.s_` and `np.mgrid` it is, if either."""
+        kind = base.text.removeprefix(f"{self.program.numpy}.")
+        is_indexer = kind != base.text and kind in ("s_", "mgrid")
+        return kind if is_indexer and self.program.is_fixed(base.node) else ""
+
+    def _from_indexer(self, kind: str, node: ast.Subscript) -> Thing:
+        if kind == "s_":
+            value = constant_subscript(node.slice, self.program.numpy)
+            spelling = ast.Subscript(given.parsed(f"{self.program.numpy}.s_"), node.slice)
+            return _as_literals(value) if isinstance(value, tuple) else literal(value, spelling)
+        parts = node.slice.elts if isinstance(node.slice, ast.Tuple) else []
+        stops = [
+            x.upper
+            for x in parts
+            if isinstance(x, ast.Slice) and x.upper and not x.step
+            if not x.lower or ast.unparse(x.lower) == "0"
+        ]
+        if not parts or len(stops) != len(parts):
+            raise Unsupported
+        return calls.call(self.program, "indices", [tuple(map(self.value, stops))], {})
+
+    def _with_slices(self, thing: Thing) -> Thing:
+        """Guess what a variable that holds slices was set to. The guard tests the guess."""
+        if not isinstance(thing, Given) or thing.constant or not thing.seen:
+            return thing
+        if all(each.type != "slice" for each in (thing.largest, *thing.largest.items)):
+            return thing
+        word = getattr(thing.node, "id", getattr(thing.node, "attr", ""))
+        value = constant_subscript(
+            self.around.only_value(word, thing.largest.type), self.program.numpy
+        )
+        if not self.program.is_fixed(ast.Name("repr")):
+            raise Unsupported
+        self.program.premises.append(f"repr({thing.text}) == {repr(value)!r}")
+        return _as_literals(value)
 
     def _entry(self, table: Thing, keys: Sequence[Any]) -> Thing:
         try:
@@ -125,6 +189,14 @@ class SubscriptReader(ExpressionReader):
         return self._as_item(self.value(node))
 
     def _as_item(self, thing: Thing) -> views.Item:
+        thing = self._with_slices(thing)
+        if isinstance(thing, Given) and thing.constant and isinstance(thing.constant[0], slice):
+            whole = thing.constant[0]
+            start, stop = (
+                None if x is None else as_position(self.program, literal(x))
+                for x in (whole.start, whole.stop)
+            )
+            return views.Slice(start, stop, 1 if whole.step is None else whole.step)
         if isinstance(thing, Given) and thing.constant == (...,):
             return views.Rest()
         if isinstance(thing, Given) and thing.dtypes == ("NoneType",):

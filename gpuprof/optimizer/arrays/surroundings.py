@@ -3,11 +3,12 @@
 import ast
 import collections
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 
 from .. import names
 from ..evidence import Evidence
-from ..sources import Source
+from ..sources import Source, blocks
 from ..values import Value
 
 _PURE_BUILTINS = {"len", "abs", "min", "max", "int", "float", "complex", "bool", "round", "pow"}
@@ -27,9 +28,12 @@ def _is_unrelated(caught: ast.expr | None) -> bool:
 
 
 class Surroundings:
+    """`temporaries` has the variables that earlier kernels of this round added to each scope."""
+
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self._nodes = [node for source in evidence.sources for node in source.nodes]
+        self.temporaries: dict[ast.AST, set[str]] = collections.defaultdict(set)
         self._modules: dict[tuple[str, ast.AST], tuple[str, tuple[str, ...]]] = {}
         self._locals: dict[ast.AST, set[str]] = {}
 
@@ -96,6 +100,43 @@ class Surroundings:
         value = statement.value if isinstance(statement, ast.Assign) else None
         is_in_reach = source.scope(bindings[0]) in source.ancestors(near)
         return value if isinstance(value, ast.Lambda) and is_in_reach else None
+
+    def only_value(self, word: str, kind: str) -> ast.expr | None:
+        """Return the one expression of a type that is assigned to any name or attribute `word`."""
+        found = {}
+        for node in self._nodes:
+            if not isinstance(node, ast.Assign):
+                continue
+            for target in node.targets:
+                pairs = [(target, node.value)]
+                if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
+                    pairs = list(zip(target.elts, node.value.elts, strict=False))
+                for place, value in pairs:
+                    is_named = getattr(place, "id", getattr(place, "attr", None)) == word
+                    if is_named and any(each.type == kind for each in self.evidence.values(value)):
+                        found[ast.unparse(value)] = value
+        return found.popitem()[1] if len(found) == 1 else None
+
+    def sequence_type(self, node: ast.expr) -> str:
+        """Return "tuple" or "list" if an expression always gave that."""
+        types = {each.type for each in self.evidence.values(node)}
+        return types.pop() if types in ({"tuple"}, {"list"}) else ""
+
+    def is_bound(self, name: str, near: ast.stmt) -> bool:
+        """Whether a variable is sure to have a value when a statement begins."""
+        source = self.evidence.source(near)
+        if any(isinstance(x, ast.Delete) and name in names.written([x]) for x in source.nodes):
+            return False
+        for inner, outer in itertools.pairwise([near, *source.ancestors(near)]):
+            is_called_later = source.scope(near) is not source.scope(inner)
+            for block in (each for each in blocks(outer) if inner in each):
+                earlier = block if is_called_later else block[: block.index(inner)]  # type: ignore[arg-type]
+                plain = [x for x in earlier if isinstance(x, ast.Assign | ast.AnnAssign)]
+                if name in names.written(x for x in plain if x.value):
+                    return True
+            if name in self.local_names(outer):
+                return any(getattr(x, "arg", "") == name for x in ast.walk(outer.args))  # type: ignore[attr-defined]
+        return False
 
     def module(self, name: str, near: ast.stmt) -> tuple[str, tuple[str, ...]]:
         """Remember `Source.module`, which searches the whole file."""

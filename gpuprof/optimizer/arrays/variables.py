@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from .. import names
 from ..values import Value
-from .given import Closure, Given, Thing, parsed
+from .given import UNKNOWN, Closure, Given, Thing, parsed
 from .indices import Index, Unsupported
 from .program import Array, Program
 from .steps import Buffer, loads
@@ -66,7 +66,7 @@ class Variables:
             frame = self.frames[-1]
             for each in frame, *frame.outer:
                 if name in self.around.local_names(each.function):
-                    if name not in each.variables:
+                    if each.variables.get(name, UNKNOWN) is UNKNOWN:
                         raise Unsupported
                     return each.variables[name]
             source, home = evidence.source(node), evidence.source(self.first)
@@ -89,6 +89,8 @@ class Variables:
             callers = set(home.ancestors(self.first)) - set(home.ancestors(frame.function))
             if any(name in self.around.local_names(each) for each in callers):
                 raise Unsupported  # The caller has a variable of its own by that name.
+        if self.assigned.get(name) is UNKNOWN:
+            raise Unsupported
         self.used.add(name)
         return self.assigned.get(name, Given(ast.Name(name), seen, name, is_named=True))
 

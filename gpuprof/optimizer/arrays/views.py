@@ -67,24 +67,29 @@ def transposed(array: Array, axes: Sequence[int] | None = None) -> Array:
 
 
 def reshaped(program: Program, array: Array, extents: Sequence[Index]) -> Array:
-    """Return a reshape that adds and removes axes of length 1, or cuts each axis into blocks."""
+    """Return a reshape that adds and removes axes of length 1, or cuts axes into blocks."""
     long = [axis for axis, extent in enumerate(extents) if extent != ONE]
     shape, index = [ONE] * len(extents), [ZERO] * array.rank
     if array.mask or not extents:
         raise Unsupported
-    if len(long) == len(array.long_axes):
-        for new, old in zip(long, array.long_axes, strict=True):
-            if extents[new] != Index(-1):
-                program.sizes.require_equal(extents[new], array.shape[old])
-            shape[new], index[old] = array.shape[old], counter(new)
-    elif len(long) == 2 * len(array.long_axes):
-        for outer, inner, old in zip(long[::2], long[1::2], array.long_axes, strict=True):
-            if extents[inner].terms or (block := extents[inner].constant) < 1:
+    for number, old in enumerate(array.long_axes):
+        extent, spare = array.shape[old], len(long) - len(array.long_axes) + number
+        if spare < 0:
+            raise Unsupported
+        outer = long.pop(0)
+        shape[outer], index[old], block = extent, counter(outer), 1
+        if spare and program.sizes.as_seen(extents[outer]) != program.sizes.as_seen(extent):
+            inner = long.pop(0)
+            block = program.sizes.as_seen(extents[inner])
+            if block < 1:
                 raise Unsupported
-            program.sizes.require_equal(extents[outer] * block, array.shape[old])
-            shape[outer], shape[inner] = extents[outer], extents[inner]
-            index[old] = counter(outer) * block + counter(inner)
-    else:
+            program.sizes.require_equal(extents[inner], Index(block))
+            shape[outer] = extent // block if extents[outer] == Index(-1) else extents[outer]
+            shape[inner], index[old] = Index(block), counter(outer) * block + counter(inner)
+        elif extents[outer] != Index(-1):
+            program.sizes.require_equal(extents[outer], extent)
+        program.sizes.require_equal(shape[outer] * block, extent)
+    if long:
         raise Unsupported
     return _viewed(array, shape, index)
 

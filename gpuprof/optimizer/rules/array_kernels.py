@@ -35,7 +35,11 @@ def rewrites(evidence: Evidence) -> Iterator[Rewrite]:
         start = 0
         while start < len(block):
             found = _from_here(around, block[start : start + _MOST_STATEMENTS], taken)
-            yield from found or _whole_loop(around, block[start], taken)
+            for rewrite in found or _whole_loop(around, block[start], taken):
+                # Two changes that gave one new variable two meanings could not both be made.
+                scope = rewrite.source.scope(block[start])
+                around.temporaries[scope] |= names.written(ast.parse(rewrite.code).body)
+                yield rewrite
             start += len(found[0].statements) if found else 1
 
 
