@@ -39,7 +39,7 @@ class Form:
             `_KINDS`, or the values that an option may have, as in "mode:wrap|nearest". A default
             may use an earlier argument.
         test: conditions, with a line for each. One is left out if it tests only defaults, or
-            any default of `None`.
+            any default that is `None` or comes from another argument.
         smallest, largest: the sizes of the first argument for which the form is worth a trial.
         shared: the functions that the body calls, each after those that it needs.
         for_methods: whether it is also cheaper than an array's method of that name.
@@ -184,9 +184,10 @@ def _swap(site: Site, node: ast.Call, form: Form, reason: str) -> Iterator[Swap]
     for definition in form.shared:
         name = definition.partition("def ")[2].partition("(")[0]
         texts[name] = helper.shared(name, definition.format(**texts))
-    body = form.body.format(**texts).replace(", )", ")")
+    body = _tidied(form.body.format(**texts))
     defaults = {name: x for name, _, x in parameters if name not in call.arguments}
-    tests = [x.format(**texts) for x in form.test.split("\nand ") if _is_needed(x, defaults)]
+    needed = (each for each in form.test.split("\nand ") if _is_needed(each, defaults))
+    tests = [_tidied(each.format(**texts)) for each in needed]
     if lines and tests:
         body = f"if {joined(tests)}:\n{indent(body)}"
     else:
@@ -197,4 +198,11 @@ def _swap(site: Site, node: ast.Call, form: Form, reason: str) -> Iterator[Swap]
 
 def _is_needed(condition: str, defaults: dict[str, str]) -> bool:
     seen = {defaults.get(name, "") for name in re.findall(r"\{(\w+)\}", condition)}
-    return "" in seen and "None" not in seen
+    return "" in seen and not any(each == "None" or "{" in each for each in seen)
+
+
+def _tidied(code: str) -> str:
+    """Drop what does nothing once the defaults are filled in."""
+    code = re.sub(r"-(\w+\.ndim) <= -1 < \1", r"\1", code)
+    code = re.sub(r"NP\.moveaxis\((.*), -1, -1\)$", r"\1", code, flags=re.MULTILINE)
+    return code.replace(".swapaxes(-1, -1)", "").replace(", )", ")")

@@ -121,7 +121,7 @@ _IS_FLOAT = '{x}.dtype.char in "df" and {x}.ndim\nand NP.min({x}.shape) > '
 _HAS_AXIS = '{x}.dtype.char in "df" and {x}.size and -{x}.ndim <= {axis} < {x}.ndim\nand '
 _IS_ORDERED = '{x}.dtype.char in "dfBHi" and NP.isfinite({x}).all()'
 _HAS_WINDOW = "\nand (sizes := {window_shape}({x}, {size}))"
-_ERODED, _DILATED = '{morphed}({x}, "erode", {others})', '{morphed}({x}, "dilate", {others})'
+_morphing = '{{morphed}}({}, "{}", {{others}})'.format
 _form = functools.partial(Form, name="{op}_by_rows", largest=math.inf)
 _FILTERING = _MIRRORED_SUMS, _PADDED, _FILTERED_ALONG
 _WINDOWING = _PADDED, _WINDOW, _AROUND
@@ -260,10 +260,10 @@ _FORMS = (
             shared=(_MORPHED,),
         )
         for op, steps in (
-            ("erosion", f"return {_ERODED}"),
-            ("dilation", f"return {_DILATED}"),
-            ("opening", f"{{x}} = {_ERODED}\nreturn {_DILATED}"),
-            ("closing", f"{{x}} = {_DILATED}\nreturn {_ERODED}"),
+            ("erosion", "return " + _morphing("{x}", "erode")),
+            ("dilation", "return " + _morphing("{x}", "dilate")),
+            ("opening", f"m_ = {_morphing('{x}', 'erode')}\nreturn {_morphing('m_', 'dilate')}"),
+            ("closing", f"m_ = {_morphing('{x}', 'dilate')}\nreturn {_morphing('m_', 'erode')}"),
         )
     ),
     _form(

@@ -52,8 +52,7 @@ _FORMS = tuple(
     _form(
         ops,
         f"y:doubles {spacing} axis:int=-1 {parameters}",
-        "lines_ = {y} if {axis} == -1 else NP.moveaxis({y}, {axis}, -1)\n"
-        f"steps_ = {steps}\n{lines}",
+        f"lines_ = NP.moveaxis({{y}}, {{axis}}, -1)\nsteps_ = {steps}\n{lines}",
         "-{y}.ndim <= {axis} < {y}.ndim and {y}.shape[{axis}] > 2" + test,
         shared=(_SIMPSON,) if "simpson" in ops else (),
     )

@@ -99,7 +99,8 @@ _FORMS = (
         "scipy.signal.lfilter",
         "b:reals a:reals x:array axis:int=-1",
         "both_ = {filter_coefficients}({b}, {a})\n"
-        "return {filtered_forwards}({filter_rows}, both_, {x}, {axis}, 0 * both_[0])",
+        "result_ = {filtered_forwards}({filter_rows}, both_, {x}, {axis}, 0 * both_[0])\n"
+        "return NP.ascontiguousarray(result_)",
         _IS_FILTER,
         shared=(_FILTER_ROWS, _COEFFICIENTS, _FORWARDS),
     ),
