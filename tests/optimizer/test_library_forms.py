@@ -9,7 +9,7 @@ from gpuprof.optimizer.rules import expressions, repeated_work
 pytest.importorskip("scipy")
 
 HEADER = """
-    from scipy import integrate, ndimage, signal, stats
+    from scipy import integrate, ndimage, signal, sparse, special, stats
     from scipy.interpolate import interp1d
     from scipy.spatial.distance import pdist, squareform
     from scipy.signal import windows
@@ -31,6 +31,15 @@ TAKEN = {
         ("ndimage.uniform_filter1d(x, n, a, mode='mirror')", f"{IMAGE}, n=6, a=0"),
         ("ndimage.gaussian_filter(x, (s, 0))", f"{IMAGE}, s=1.5"),
         ("ndimage.gaussian_filter1d(x, s, axis=a)", f"{IMAGE}, s=1.5, a=-1"),
+        (
+            "ndimage.convolve1d(x, [1, 0, -1], n), ndimage.correlate1d(x, k)",
+            f"{IMAGE}, n=0, k=np.ones(5)",
+        ),
+        (
+            "ndimage.gaussian_filter(x, s, (n, 2)), ndimage.gaussian_laplace(x, s)",
+            f"{IMAGE}, s=1.5, n=1",
+        ),
+        ("ndimage.generic_filter(x, np.std, n, mode='nearest')", "x=normal(6, 7), n=3"),
         ("ndimage.prewitt(x, 0)", IMAGE),
         ("ndimage.median_filter(x, size=n)", f"{IMAGE}, n=5"),
         (
@@ -53,6 +62,7 @@ TAKEN = {
                 ("rotate(x, a)", "a=33.0"),
                 ("rotate(x, a, order=1)", "a=90"),
                 ("shift(x, (a, 2))", "a=-1.25"),
+                ("shift(x, (3.5, a), order=1, mode='nearest')", "a=-1.25"),
                 ("zoom(x, a, order=1)", "a=1.7"),
                 ("affine_transform(x, m, offset=(a, 0.1), order=1)", "m=np.tri(2) / 10, a=-0.3"),
             ]
@@ -82,6 +92,10 @@ TAKEN = {
         ("signal.lfilter(b, a, x), signal.lfilter([1], [1, -0.9], x, axis=n)", f"{FILTER}, n=0"),
         ("signal.filtfilt(b, a, x), signal.filtfilt(b, 1, x.T, axis=0)", FILTER),
         ("signal.sosfilt(s, x, n), signal.sosfiltfilt(s, x)", f"{SECTIONS}, n=0"),
+        (
+            "signal.convolve(x, k, 'same'), signal.correlate(x, k, 'same')",
+            "x=normal(20), k=normal(4)",
+        ),
         ("signal.savgol_filter(x, n, p)", f"{LINES}, n=7, p=2"),
         ("signal.savgol_filter(x.T, 9, 3, deriv=d, delta=h, axis=0)", f"{LINES}, d=1, h=0.5"),
         ("signal.detrend(x), signal.detrend(x, n, type='constant')", f"{LINES}, n=0"),
@@ -182,6 +196,39 @@ TAKEN = {
         ("stats.spearmanr(x, y).correlation, stats.spearmanr(x, y)[1], stats.rankdata(x)", POINTS),
         ("stats.ttest_rel(x, y).pvalue, stats.ttest_1samp(x, m)[0]", f"{POINTS}, m=0.5"),
     ],
+    "image regions": [
+        ("ndimage.label(~x), ndimage.label(~x, s)", f"{MASK}, s=np.ones((3, 3))"),
+        (
+            "ndimage.sum(x, k, range(1, n)), ndimage.mean(x, k, [2, n])",
+            "x=normal(5, 6), k=indices(5, 5, 6), n=4",
+        ),
+    ],
+    "convolution": [
+        (
+            "signal.convolve2d(x, k, 'same', 'symm'), ndimage.correlate(x, k)",
+            f"{IMAGE}, k=normal(2, 4)",
+        ),
+        ("signal.correlate(x, k, 'same', method='direct')", f"{IMAGE}, k=normal(2, 4)"),
+        ("ndimage.convolve(x, k)", "x=normal(30, 20, dtype='float32'), k=normal(3, 3)"),
+        ("ndimage.convolve(x, k * n)", "x=indices(2, 30, 20).astype('B'), k=indices(4, 3, 3), n=9"),
+    ],
+    "Bessel function": [
+        ("special.jv(n, x), special.yv(1, x), special.hankel1(0, x)", "x=9 * positive(60), n=0"),
+        ("special.iv(1, x), special.kv(0, x), special.hankel2(1, x)", "x=positive(60)"),
+    ],
+    "distribution": [
+        (", ".join(f"stats.{name}.{each}(x, {shapes})" for each in methods.split()), arguments)
+        for name, shapes, methods, arguments in [
+            ("expon", "0, a", "cdf sf ppf", "x=0.3, a=2.0"),
+            ("lognorm", "a, scale=2", "pdf cdf sf ppf", "x=0.3, a=0.5"),
+            ("weibull_min", "a", "pdf cdf sf", "x=positive(4), a=1.5"),
+            ("f", "a, 7", "cdf sf", "x=0.3, a=2"),
+            ("gamma", "a", "cdf sf ppf", "x=0.3, a=2.5"),
+            ("beta", "a, 3", "cdf ppf", "x=0.3, a=2.5"),
+            ("poisson", "a", "cdf sf", "x=3, a=2.5"),
+            ("binom", "n, p", "pmf logpmf", "x=np.arange(6), n=5, p=0.3"),
+        ]
+    ],
     "unit phasor": [
         ("np.exp(1j * np.angle(z))", "z=waves(600)"),
         ("p = np.angle(z) - np.angle(w)\nreturn np.exp(p * -1j)", "z=waves(600), w=waves(600)"),
@@ -247,3 +294,35 @@ def test_a_result_that_is_used_whole_keeps_its_class(tmp_path):
     ]
     cases = Cases(tmp_path, expressions, every, HEADER)
     assert not any(map(cases.proposals, every))
+
+
+@pytest.mark.slow
+def test_numpy_stands_in_for_small_calls_that_keep_an_import(tmp_path):
+    every = [
+        ("fft.irfft(x, n), fft.rfft2(x), fft.irfft2(x, (3, n)), fft.fftshift(x)", f"{LINES}, n=8"),
+        ("fft.rfftfreq(n, d), fft.fftfreq(n)", "n=13, d=0.5"),
+        ("linalg.toeplitz(x), linalg.toeplitz(x, y), linalg.norm(x)", "x=normal(4), y=normal(3)"),
+        ("linalg.norm(x), linalg.eigvalsh(x), special.erf(x)", "x=normal(4, 4)"),
+        (
+            "special.factorial(k), special.gammaln(n), special.comb(n, k), "
+            "special.comb(n, k, exact=True)",
+            "n=9, k=4",
+        ),
+    ]
+    cases = Cases(tmp_path, expressions, every, "from scipy import fft, linalg, special")
+    for case in every:
+        cases.check(case, "call without SciPy")
+
+
+@pytest.mark.slow
+def test_a_sparse_matrix_is_built_again_only_if_its_parts_change(tmp_path):
+    body = """
+        a, eye = sparse.csr_matrix(m), sparse.eye(len(m))
+        for n in range(12):
+            x = (eye - 0.1 * a) @ x
+            a.data[:1] += n == 5
+            a.indices[:1] += n == 8
+        return x
+    """
+    cases = Cases(tmp_path, repeated_work, [case := (body, "m=np.eye(9), x=normal(9)")], HEADER)
+    assert cases.compare(case, is_exact=True, only=("float32",)) == ["repeated work"]

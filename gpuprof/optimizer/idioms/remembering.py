@@ -6,11 +6,13 @@ other thread has changed an array, and no proof is needed that a value stays the
 
 import ast
 import copy
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from .. import names
 from ..sources import indent
+from ..values import Value
 from . import settled
 from .helpers import Parameters, is_global_name
 from .site import Site
@@ -26,6 +28,8 @@ def remembering(function):
             return x.dtype, x.shape, x.strides, x.tobytes()
         if type(x) in (int, float, complex, bool, str, type(None)) or isinstance(x, NP.number):
             return type(x), x, str(x)
+        if type(x).__module__.startswith("scipy.sparse."):
+            return type(x), contents([v for name, v in vars(x).items() if "_has_" not in name])
         return (type(x), *map(contents, x)) if type(x) in (tuple, list) else object()
 
     def call(*arguments):
@@ -41,6 +45,10 @@ def remembering(function):
 
 _SIZES = "shape", "size", "ndim"
 _PLAIN = "int", "float", "complex", "bool", "str", "NoneType", "tuple", "list", "numpy.ndarray"
+
+
+def is_sparse(value: Value) -> bool:
+    return bool(re.fullmatch(r"scipy\.sparse\.(csr|csc|coo|dia)_(matrix|array)", value.type))
 
 
 def is_repeated(site: Site, node: ast.expr) -> bool:
@@ -73,7 +81,7 @@ class Inputs:
 
     def do_repeat(self) -> bool:
         seen = [value for each in self.nodes for value in self._site.evidence.values(each)]
-        are_plain = all(each.type in _PLAIN or each.is_number for each in seen)
+        are_plain = all(x.type in _PLAIN or x.is_number or is_sparse(x) for x in seen)
         return (
             self.are_complete and are_plain and all(is_repeated(self._site, x) for x in self.nodes)
         )

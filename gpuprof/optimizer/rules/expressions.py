@@ -15,6 +15,7 @@ from ..evidence import HOT_SHARE, Evidence
 from ..idioms import imports
 from ..idioms.expressions import (
     angle_sums,
+    bessels,
     binning,
     builtin_reductions,
     choices,
@@ -27,6 +28,7 @@ from ..idioms.expressions import (
     filter_designs,
     gathers,
     image_filters,
+    image_regions,
     image_sampling,
     integrals,
     matrix_products,
@@ -72,6 +74,7 @@ RULES: tuple[ModuleType, ...] = (
     fft_convolutions,
     convolutions,
     image_filters,
+    image_regions,
     image_sampling,
     filter_designs,
     signal_filters,
@@ -96,6 +99,7 @@ RULES: tuple[ModuleType, ...] = (
     rolls,
     builtin_reductions,
     distributions,
+    bessels,
     statistics,
     result_fields,
     integrals,

@@ -9,7 +9,7 @@ from ..evidence import Evidence
 from ..idioms.helpers import has_builtins
 from ..idioms.proposals import is_in_added_code, purpose
 from ..idioms.purity import is_new
-from ..idioms.remembering import REASON, REMEMBERING, Inputs
+from ..idioms.remembering import REASON, REMEMBERING, Inputs, is_sparse
 from ..idioms.sharing import Readers
 from ..idioms.site import LEAST_SIZE, Site
 from ..rewrites import Rewrite
@@ -156,7 +156,8 @@ def _is_costly(site: Site, code: ast.AST) -> bool:
         if isinstance(node, ast.BinOp | ast.Call):
             name = site.spellings.parts(node)[0]
             parts = (each for each in ast.walk(node) if isinstance(each, ast.expr))
-            if "." in name and not name.startswith(("builtins", "math")):
+            makes_sparse = any(map(is_sparse, site.evidence.values(node)))
+            if makes_sparse or ("." in name and not name.startswith(("builtins", "math"))):
                 cost += 3
             elif any((seen := site.value(x)) and seen.size >= LEAST_SIZE / 10 for x in parts):
                 is_cheap = isinstance(node, ast.BinOp) and name not in ("power", "matmul")

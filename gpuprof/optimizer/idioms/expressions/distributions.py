@@ -48,7 +48,40 @@ _DISTRIBUTIONS = {
         "z_ == z_",
     ),
     "expon": _Distribution(
-        "", {"logpdf": "-z_", "rvs": "NP.random.standard_exponential({size})"}, "z_ >= 0"
+        "",
+        {
+            "logpdf": "-z_",
+            "cdf": "-NP.expm1(-z_)",
+            "sf": "NP.exp(-z_)",
+            "ppf": "-NP.log1p(-{x})",
+            "rvs": "NP.random.standard_exponential({size})",
+        },
+        "z_ >= 0",
+    ),
+    "lognorm": _Distribution(
+        "s",
+        {
+            "logpdf": "-((NP.log(z_) / {s}) ** 2) / 2 - NP.log({s} * z_ * NP.sqrt(2 * NP.pi))",
+            "cdf": "{special}.ndtr(NP.log(z_) / {s})",
+            "sf": "{special}.ndtr(-NP.log(z_) / {s})",
+            "ppf": "NP.exp({s} * {special}.ndtri({x}))",
+            "rvs": "NP.exp({s} * NP.random.standard_normal({size}))",
+        },
+        "z_ > 0",
+    ),
+    "weibull_min": _Distribution(
+        "c",
+        {
+            "logpdf": "NP.log({c}) + ({c} - 1) * NP.log(z_) - z_ ** {c}",
+            "cdf": "-NP.expm1(-(z_ ** {c}))",
+            "sf": "NP.exp(-(z_ ** {c}))",
+        },
+        "z_ > 0",
+    ),
+    "f": _Distribution(
+        "dfn dfd",
+        {"cdf": "{special}.fdtr({dfn}, {dfd}, z_)", "sf": "{special}.fdtrc({dfn}, {dfd}, z_)"},
+        "z_ > 0",
     ),
     "t": _Distribution(
         "df",
@@ -71,6 +104,9 @@ _DISTRIBUTIONS = {
         "a",
         {
             "logpdf": "({a} - 1) * NP.log(z_) - z_ - {special}.gammaln({a})",
+            "cdf": "{special}.gammainc({a}, z_)",
+            "sf": "{special}.gammaincc({a}, z_)",
+            "ppf": "{special}.gammaincinv({a}, {x})",
             "rvs": "NP.random.standard_gamma({a}, {size})",
         },
         "z_ > 0",
@@ -80,14 +116,28 @@ _DISTRIBUTIONS = {
         {
             "logpdf": "(\n    ({a} - 1) * NP.log(z_) + ({b} - 1) * NP.log1p(-z_)"
             " - {special}.betaln({a}, {b})\n)",
+            "cdf": "{special}.betainc({a}, {b}, z_)",
+            "ppf": "{special}.betaincinv({a}, {b}, {x})",
             "rvs": "NP.random.beta({a}, {b}, {size})",
         },
         "(z_ > 0) & (z_ < 1) & ({a} + {b} < 1e4)",
     ),
     "poisson": _Distribution(
         "mu",
-        {"logpmf": "z_ * NP.log({mu}) - {special}.gammaln(z_ + 1) - {mu}"},
+        {
+            "logpmf": "z_ * NP.log({mu}) - {special}.gammaln(z_ + 1) - {mu}",
+            "cdf": "{special}.pdtr(z_, {mu})",
+            "sf": "{special}.pdtrc(z_, {mu})",
+        },
         "(z_ >= 0) & (z_ == NP.floor(z_))",
+    ),
+    "binom": _Distribution(
+        "n p",
+        {
+            "logpmf": "(\n    z_ * NP.log({p}) + ({n} - z_) * NP.log1p(-{p}) - NP.log({n} + 1)\n"
+            "    - {special}.betaln(z_ + 1, {n} - z_ + 1)\n)"
+        },
+        "(0 <= z_) & (z_ <= {n}) & ({n} < 1e4) & (z_ % 1 + {n} % 1 == 0) & ({p} < 1)",
     ),
 }
 # For one number, the standard library does as well, and spares the import of `scipy.special`.
@@ -96,6 +146,12 @@ _NORMAL_OF_ONE = {
     "sf": "NP.float64({math}.erfc(z_ / 2**0.5) / 2)",
     "ppf": "NP.float64({statistics}.NormalDist().inv_cdf({x}))",
 }
+_NORMAL_OF_FEW = {
+    "cdf": 'NP.vectorize({math}.erfc, "d")(-z_ / 2**0.5) / 2',
+    "sf": 'NP.vectorize({math}.erfc, "d")(z_ / 2**0.5) / 2',
+    "ppf": 'NP.vectorize({statistics}.NormalDist().inv_cdf, "d")({x})[()]',
+}
+_FEW = 100_000  # numbers in a run, which take Python less time than that import
 _MODULES = {"special": "scipy.special", "math": "math", "statistics": "statistics"}
 _ARE_NUMBERS = '''\
 def are_plain_numbers(*values):
@@ -184,7 +240,7 @@ def _univariate(site: Site, use: _Use, distribution: _Distribution) -> Iterator[
     method, shapes = use.method, distribution.shapes.split()
     logarithm = distribution.formulas.get(f"log{method}")
     formula = distribution.formulas.get(method) or (logarithm and f"NP.exp({logarithm})")
-    placing = ["loc"] if use.name == "poisson" else ["loc", "scale"]
+    placing = ["loc"] if "logpmf" in distribution.formulas else ["loc", "scale"]
     arguments = use.arguments(["size" if method == "rvs" else "x"], [*shapes, *placing])
     if not formula or arguments is None or not arguments.keys() >= set(shapes):
         return
@@ -200,6 +256,9 @@ def _univariate(site: Site, use: _Use, distribution: _Distribution) -> Iterator[
         helper.require(f"{helper.shared(*test)}({', '.join(given.values())})")
     if are_numbers and use.name == "norm":
         formula = _NORMAL_OF_ONE.get(method, formula)
+    elif use.name == "norm" and method in _NORMAL_OF_FEW and _has_few_numbers(site, use.call):
+        formula = _NORMAL_OF_FEW[method]
+        helper.require(f"NP.broadcast({', '.join(given.values())}).size < {_FEW:_}")
     every = "{}" if are_numbers else "NP.all({})"
     for name in [name for name in (*shapes, "scale") if name in given]:
         helper.require(every.format(f"{given[name]} > 0"))
@@ -225,6 +284,11 @@ def _univariate(site: Site, use: _Use, distribution: _Distribution) -> Iterator[
     else:
         return
     yield from helper.swap(f"{use.name}_{method}", REASON, body)
+
+
+def _has_few_numbers(site: Site, call: ast.Call) -> bool:
+    result = site.value(call)
+    return bool(result and max(result.size, 100) * site.evidence.runs(site.statement) < _FEW)
 
 
 def _multivariate_normal(site: Site, use: _Use) -> Iterator[Swap]:

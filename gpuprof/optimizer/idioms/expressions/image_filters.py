@@ -47,11 +47,14 @@ def median_of_three(a, b, c):
     """Return the middle one of three arrays' values, for each element."""
     return NP.maximum(NP.minimum(a, b), NP.minimum(NP.maximum(a, b), c))'''
 _GAUSSIAN = '''\
-def blurred_along(x, axis, sigma, mode):
-    """Return `gaussian_filter1d`."""
+def blurred_along(x, axis, sigma, mode, order=0):
+    """Return `gaussian_filter1d`, or its first or second derivative."""
     radius = int(4.0 * sigma + 0.5)
-    weights = NP.exp(-0.5 / (sigma * sigma) * NP.arange(-radius, radius + 1) ** 2)
-    return {filtered_along}(x, axis, weights / weights.sum(), mode)'''
+    places = NP.arange(-radius, radius + 1)
+    weights = NP.exp(-0.5 / (sigma * sigma) * places**2)
+    weights /= weights.sum()
+    weights *= [1, places / sigma**2, (places**2 / sigma**2 - 1) / sigma**2][order]
+    return {filtered_along}(x, axis, weights, mode, -1.0 if order == 1 else 1.0)'''
 _WINDOW = '''\
 def window_shape(x, size):
     """Return a filter's length along each axis, or no lengths unless they all fit in the array."""
@@ -89,18 +92,25 @@ def running_means(x, axis, size, mode):
     steps[..., size:] -= lines[..., :-size]
     means = steps.cumsum(axis=-1)[..., size - 1 :] / size
     return NP.ascontiguousarray(means.swapaxes(axis, -1), x.dtype)'''
-_MEDIANS = '''\
-def window_medians(x, sizes, mode):
-    """Sort the windows a few rows at a time, in a dtype that NumPy sorts with SIMD code."""
-    padded = {padded_for_windows}(x.astype(NP.result_type(x, "float32")), sizes, mode)
+_WINDOWS = '''\
+def for_each_window(x, sizes, mode, dtype, reduce):
+    """Call `reduce` on blocks of windows, each of which is a row in this dtype."""
+    padded = {padded_for_windows}(x.astype(dtype), sizes, mode)
     windows = NP.lib.stride_tricks.sliding_window_view(padded, sizes)
     result, step = NP.empty(x.shape, x.dtype), 30_000 // windows[0].size + 1
     for start in range(0, len(x), step):
         part = result[start : start + step].ravel()
-        values = windows[start : start + step].copy().reshape(len(part), -1)
-        values.sort()
-        part[:] = values[:, values.shape[1] // 2]
+        part[:] = reduce(windows[start : start + step].copy().reshape(len(part), -1), axis=1)
     return result'''
+_MEDIANS = '''\
+def window_medians(x, sizes, mode):
+    """Sort the windows, in a dtype that NumPy sorts with SIMD code."""
+
+    def middle(values, axis):
+        values.sort(axis)
+        return values[:, values.shape[1] // 2]
+
+    return {for_each_window}(x, sizes, mode, NP.result_type(x, "float32"), middle)'''
 _MORPHED = '''\
 def morphed(mask, step, structure=None, iterations=1):
     """Erode or dilate a mask, by joining shifted views of it."""
@@ -118,6 +128,7 @@ def morphed(mask, step, structure=None, iterations=1):
 
 _MODE = "mode:reflect|mirror|nearest|wrap|constant='reflect'"
 _IS_FLOAT = '{x}.dtype.char in "df" and {x}.ndim\nand NP.min({x}.shape) > '
+_IS_BLURRED = "{sigma} > 1e-9\nand " + _IS_FLOAT + "4 * {sigma} + 1"
 _HAS_AXIS = '{x}.dtype.char in "df" and {x}.size and -{x}.ndim <= {axis} < {x}.ndim\nand '
 _IS_ORDERED = '{x}.dtype.char in "dfBHi" and NP.isfinite({x}).all()'
 _HAS_WINDOW = "\nand (sizes := {window_shape}({x}, {size}))"
@@ -134,7 +145,7 @@ _FORMS = (
         "for axis_ in range({x}.ndim):\n"
         "    result_ = {blurred_along}(result_, axis_, {sigma}, {mode})\n"
         "return result_.copy()",
-        "{sigma} > 1e-9\nand " + _IS_FLOAT + "4 * {sigma} + 1",
+        _IS_BLURRED,
         shared=(*_FILTERING, _GAUSSIAN),
     ),
     _form(
@@ -149,9 +160,29 @@ _FORMS = (
         shared=(*_FILTERING, _GAUSSIAN),
     ),
     _form(
+        "scipy.ndimage.gaussian_filter",
+        f"x:image sigma:number order:numbers * {_MODE}",
+        "result_ = {blurred_along}({x}, 0, {sigma}, {mode}, {order}[0])\n"
+        "return {blurred_along}(result_, 1, {sigma}, {mode}, {order}[1]).copy()",
+        _IS_BLURRED + "\nand {order}.shape == (2,) and {order}.dtype == int\n"
+        "and 0 <= {order}.min() <= {order}.max() < 3",
+        shared=(*_FILTERING, _GAUSSIAN),
+        is_exact=False,
+    ),
+    _form(
+        "scipy.ndimage.gaussian_laplace",
+        f"x:image sigma:number * {_MODE}",
+        "down_ = [{blurred_along}({x}, 0, {sigma}, {mode}, order) for order in (2, 0)]\n"
+        "result_ = {blurred_along}(down_[0], 1, {sigma}, {mode})\n"
+        "return result_ + {blurred_along}(down_[1], 1, {sigma}, {mode}, 2)",
+        _IS_BLURRED,
+        shared=(*_FILTERING, _GAUSSIAN),
+        is_exact=False,
+    ),
+    _form(
         "scipy.ndimage.gaussian_filter1d",
-        f"x:array sigma:number axis:int=-1 * {_MODE}",
-        "return {blurred_along}({x}, {axis} % {x}.ndim, {sigma}, {mode}).copy()",
+        f"x:array sigma:number axis:int=-1 order:0|1|2=0 * {_MODE}",
+        "return {blurred_along}({x}, {axis} % {x}.ndim, {sigma}, {mode}, {order}).copy()",
         _HAS_AXIS + "1e-9 < {sigma} < ({x}.shape[{axis}] - 1) / 4",
         shared=(*_FILTERING, _GAUSSIAN),
     ),
@@ -189,6 +220,18 @@ _FORMS = (
         )
         for op, weights in (("sobel", "[1, 2, 1]"), ("prewitt", "[1, 1, 1]"))
     ),
+    *(
+        _along(
+            f"scipy.ndimage.{op}1d",
+            f"x:array weights:numbers axis:int=-1 * {_MODE}",
+            "for sign_ in 1.0, -1.0:\n"
+            f"    if ((row_ := {weights}) == sign_ * row_[::-1]).all():\n"
+            "        return {filtered_along}({x}, {axis} % {x}.ndim, row_, {mode}, sign_).copy()",
+            _HAS_AXIS + "{weights}.ndim == 1 and len({weights}) % 2\n"
+            "and len({weights}) <= {x}.shape[{axis}] and abs({weights}).max() > 1e-9",
+        )
+        for op, weights in (("correlate", "{weights}"), ("convolve", "{weights}[::-1].copy()"))
+    ),
     _along(
         "scipy.ndimage.laplace",
         f"x:array * {_MODE}",
@@ -219,14 +262,24 @@ _FORMS = (
         f"x:array size * {_MODE}",
         "return {window_medians}({x}, sizes, {mode})",
         _IS_ORDERED + _HAS_WINDOW,
-        shared=(*_WINDOWING, _MEDIANS),
+        shared=(*_WINDOWING, _WINDOWS, _MEDIANS),
+    ),
+    _form(
+        "scipy.ndimage.generic_filter",
+        f"x:array function size * {_MODE}",
+        "return {for_each_window}({x}, sizes, {mode}, float, {function})",
+        '{x}.dtype.char in "df"\n'
+        "and {function} in (NP.mean, NP.std, NP.var, NP.median, NP.sum, NP.max, NP.min, NP.ptp)"
+        + _HAS_WINDOW,
+        shared=(*_WINDOWING, _WINDOWS),
+        is_exact=False,
     ),
     _form(
         "scipy.signal.medfilt",
         "x:array kernel_size=3",
         'return {window_medians}({x}, sizes, "constant")',
         _IS_ORDERED + _HAS_WINDOW.replace("{size}", "{kernel_size}") + " and NP.prod(sizes) % 2",
-        shared=(*_WINDOWING, _MEDIANS),
+        shared=(*_WINDOWING, _WINDOWS, _MEDIANS),
     ),
     *(
         _form(

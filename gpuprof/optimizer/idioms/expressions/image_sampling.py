@@ -24,6 +24,13 @@ def bilinear(image, y, x, outside):
     upper = (1 - (x - j)) * image[i, j] + (x - j) * image[i, j + 1]
     lower = (1 - (x - j)) * image[i + 1, j] + (x - j) * image[i + 1, j + 1]
     return (1 - (y - i)) * upper + (y - i) * lower'''
+_CLAMPED = '''\
+@{numba}.njit(cache=True, forceinline=True)
+def clamped(image, y, x, outside):
+    """Interpolate at the nearest point of an image."""
+    bottom, right = image.shape[0] - 1.0, image.shape[1] - 1.0
+    y = 0.0 if y < 0 else bottom if y > bottom else y
+    return {bilinear}(image, y, 0.0 if x < 0 else right if x > right else x, outside)'''
 _SPLINE = '''\
 @{numba}.njit(cache=True)
 def fitted_spline(padded):
@@ -58,7 +65,7 @@ def bicubic(spline, y, x, outside):
     i, j, t = int(y) + 31, int(x) + 31, x - int(x)
     rows = along(i, j, t), along(i + 1, j, t), along(i + 2, j, t), along(i + 3, j, t)
     return blend(y - int(y), rows[0], rows[1], rows[2], rows[3])'''
-# In the rest, KIND stands for "bilinear" or "bicubic", and SOURCE for what that function reads.
+# In the rest, KIND stands for one of the functions for a point, and SOURCE for what that reads.
 _AT_POINTS = '''\
 @{numba}.njit(cache=True)
 def KIND_at(image, rows, columns, outside):
@@ -87,7 +94,7 @@ _MAPPED = """\
 points_ = NP.asarray({coordinates})
 if points_.dtype == float and points_.ndim > 1 and len(points_) == 2:
     if abs(points_).max(initial=0) < 1e15:
-        rows_, columns_ = POINTS
+        rows_, columns_ = points_.reshape(2, -1)
         source_ = SOURCE
         result_ = {KIND_at}(source_, rows_, columns_, float({cval}))
         return result_.reshape(points_.shape[1:]).astype({x}.dtype, copy=False)"""
@@ -141,27 +148,23 @@ _GRIDS = (
 )
 
 
-def _forms(kind: str, order: str, source: str, shared: tuple[str, ...]) -> Iterator[Form]:
+def _forms(kind: str, options: str, source: str, shared: tuple[str, ...]) -> Iterator[Form]:
     def filled(text: str) -> str:
         return text.replace("KIND", kind).replace("SOURCE", source)
 
     form = functools.partial(Form, name="{op}_in_2d", largest=math.inf, is_exact=False)
-    modes = {"mode:constant='constant'": "points_.reshape(2, -1)"}
-    if kind == "bilinear":  # Cubic splines are fitted in another way for this mode.
-        modes["mode:nearest"] = "points_.reshape(2, -1).clip(0, NP.array({x}.shape)[:, None] - 1.0)"
-    test = _IS_IMAGE if kind == "bilinear" else _IS_IMAGE + "\nand NP.min({x}.shape) > 32"
-    for mode, points in modes.items():
-        yield form(
-            "scipy.ndimage.map_coordinates",
-            f"x:image coordinates * {order} {mode} cval:number=0.0",
-            filled(_MAPPED.replace("POINTS", points)),
-            test,
-            shared=(*shared, filled(_AT_POINTS)),
-        )
+    test = _IS_IMAGE + "\nand NP.min({x}.shape) > 32" if kind == "bicubic" else _IS_IMAGE
+    yield form(
+        "scipy.ndimage.map_coordinates",
+        f"x:image coordinates * {options} cval:number=0.0",
+        filled(_MAPPED),
+        test,
+        shared=(*shared, filled(_AT_POINTS)),
+    )
     for op, parameters, grid, own_test in _GRIDS:
         yield form(
             f"scipy.ndimage.{op}",
-            f"x:image {parameters} {order} mode:constant='constant' cval:number=0.0",
+            f"x:image {parameters} {options} cval:number=0.0",
             filled(grid + _TRANSFORMED),
             f"{test}\nand {own_test}",
             shared=(*shared, filled(_ON_GRID)),
@@ -170,8 +173,9 @@ def _forms(kind: str, order: str, source: str, shared: tuple[str, ...]) -> Itera
 
 _FITTED = '{fitted_spline}(NP.pad({x}.astype(float, "C"), 32, "reflect"))'
 _FORMS = (
-    *_forms("bilinear", "order:1", "{x}", (_BILINEAR,)),
-    *_forms("bicubic", "order:3=3", _FITTED, (_SPLINE, _BICUBIC)),
+    *_forms("bilinear", "order:1 mode:constant='constant'", "{x}", (_BILINEAR,)),
+    *_forms("clamped", "order:1 mode:nearest", "{x}", (_BILINEAR, _CLAMPED)),
+    *_forms("bicubic", "order:3=3 mode:constant='constant'", _FITTED, (_SPLINE, _BICUBIC)),
 )
 
 

@@ -134,13 +134,23 @@ _FORMS = (
         _ARE_SECTIONS,
         shared=(_FILTER_IN_SECTIONS, _STEADY_STATE, _FORWARDS, _BOTH_WAYS),
     ),
+    *(
+        form(
+            f"scipy.signal.{op}",
+            "x:vector kernel:vector mode:full|same|valid='full' method:auto|direct|fft='auto'",
+            f"return NP.convolve({{x}}, {kernel}, {{mode}})",
+            "0 < len({kernel}) <= len({x}) and len({kernel}) < 500\n"
+            "and NP.isfinite({x}).all() and NP.isfinite({kernel}).all()",
+        )
+        for op, kernel in (("convolve", "{kernel}"), ("correlate", "{kernel}[::-1]"))
+    ),
     form(
         "scipy.signal.savgol_filter",
         "x:doubles window_length:int polyorder:int deriv:int=0 delta:number=1.0 axis:int=-1",
         "return {fitted_locally}(\n    {x}, {others}\n)",
         # SciPy's own fit loses digits in a long window of high order.
         HAS_AXIS + "\nand 0 <= {deriv} <= {polyorder} < {window_length} <= {x}.shape[{axis}]\n"
-        "and {window_length} % 2 and 1 < float({window_length}) ** {polyorder} < 1e9\n"
+        "and {window_length} % 2 and 1 < float({window_length}) ** {polyorder} < 1e7\n"
         "and {delta} > 0",
         shared=(_SAVITZKY_GOLAY,),
     ),

@@ -54,6 +54,54 @@ _FORMS = (
         "-{x}.ndim <= {axis} < {x}.ndim\n"
         "and 0 < {x}.shape[{axis}] <= 64 and NP.isfinite({x}).all()",
     ),
+    _form(
+        _in("fft", "irfft"),
+        "x:array n:int=None axis:int=-1",
+        "return NP.fft.irfft({x}, {others})",
+        _IS_DOUBLE + " and NP.min({x}.shape) > 1",
+    ),
+    _form(
+        _in("fft", "rfft2", "rfftn"),
+        "x:doubles",
+        "return NP.fft.{op}({x})",
+        _IS_DOUBLE + "\nand {x}.ndim > 1",
+    ),
+    _form(
+        _in("fft", "irfft2", "irfftn"),
+        "x:array s",
+        "return NP.fft.irfftn({x}, {s}, range({x}.ndim))",
+        _IS_DOUBLE + "\nand type({s}) is tuple and len({s}) == {x}.ndim == 2\n"
+        "and type({s}[0]) is type({s}[1]) is int and {s}[0] > 0 < {s}[1]",
+    ),
+    _form(
+        _in("fft", "fftfreq", "rfftfreq"),
+        "n:int d:number=1.0",
+        "return NP.fft.{op}({n}, {d})",
+    ),
+    _form(
+        _in("fft", "fftshift", "ifftshift"),
+        "x:array axes=None",
+        "return NP.fft.{op}({x}, {others})",
+    ),
+    _form(
+        _in("linalg", "toeplitz"),
+        "c:vector",
+        "places_ = NP.arange(len({c}))\nreturn {c}[abs(places_[:, None] - places_)]",
+    ),
+    _form(
+        _in("linalg", "toeplitz"),
+        "c:vector r:vector",
+        "places_ = NP.arange(len({c}))[:, None] - NP.arange(len({r}))\n"
+        "return NP.append({c}, {r}[:0:-1])[places_]",
+        "len({c}) and len({r})",
+    ),
+    _form(
+        _in("linalg", "norm"),
+        "a:doubles",
+        "if 1e-100 < (result_ := NP.linalg.norm({a})) < 1e100:\n"
+        "    return float(result_) if {a}.ndim == 1 else result_",
+    ),
+    _form(_in("linalg", "eigvalsh"), "a:matrix", "return NP.linalg.eigvalsh({a})", _IS_SQUARE),
     _form(_in("linalg", "det"), "a:matrix", "return NP.linalg.det({a})", _IS_SQUARE),
     _form(
         _in("linalg", "cholesky"),
@@ -74,6 +122,36 @@ _FORMS = (
         "return terms_ / terms_.sum({axis}, keepdims=True)",
     ),
     _form(_in("special", "erf", "erfc"), "x:float", "return NP.float64({math}.{op}({x}))"),
+    _form(
+        _in("special", "erf", "erfc"),
+        "x:doubles",
+        'return NP.vectorize({math}.{op}, "d")({x})',
+        "{x}.ndim and {x}.size < 100_000",
+    ),
+    _form(
+        _in("special", "gammaln"),
+        "x:number",
+        "return NP.float64({math}.lgamma({x}))",
+        "(2.5 < {x} < 1e100 or {x} in (1, 2))",
+    ),
+    _form(
+        _in("special", "comb"),
+        "n:int k:int * exact:True",
+        "return {math}.comb({n}, {k})",
+        "{n} >= 0 <= {k}",
+    ),
+    _form(
+        _in("special", "comb"),
+        "n:int k:int",
+        "return NP.float64({math}.comb({n}, {k}))",
+        "0 <= {k} <= {n} < 31",
+    ),
+    _form(
+        _in("special", "factorial"),
+        "n:int",
+        "return NP.float64({math}.factorial({n}))",
+        "0 <= {n} < 23",
+    ),
     _form(
         _in("special", "gamma"),
         "x:number",
