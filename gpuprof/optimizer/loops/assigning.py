@@ -123,6 +123,8 @@ def _store(frame: Frame, target: ast.expr, value: Kinds) -> str:
     if not value:
         raise NotKnownYet("a value has no kind")
     owner = frame.evaluate(target.value)
+    if isinstance(target, ast.Subscript) and not isinstance(getattr(target.slice, "value", 0), str):
+        frame.lifting.require_table(owner)
     if kinds.are(owner, Holder):
         variables.assign_part(frame, target, kinds.single(owner, Holder), value)
         return ""

@@ -4,9 +4,9 @@ import ast
 import operator
 from collections.abc import Sequence
 
-from . import arithmetic, collection_calls, dicts, kinds, sequences
+from . import arithmetic, collection_calls, dicts, kinds, sequences, texts
 from .frames import Frame, Operand
-from .kinds import Array, Declined, Items, Kinds, List, Number, Text, Tuple
+from .kinds import Array, Declined, Items, Kinds, List, Number, Tuple
 
 _CONSUMERS = "sum", "min", "max", "any", "all", "list", "sorted"
 _LITERALS = {
@@ -31,10 +31,8 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
         return collection_calls.extreme_by_key(frame, node, name)
     if name == "list" and not node.args + node.keywords:
         return sequences.new_list(frame, node, [])
-    if name == "dict" and not node.args + node.keywords:
-        return dicts.new(frame, node)
-    if name == "collections.defaultdict" and len(node.args) == 1 and not node.keywords:
-        return dicts.new(frame, node, node.args[0])
+    if name in ("dict", "dict.fromkeys", "collections.defaultdict", "collections.Counter"):
+        return dicts.call(frame, node, name)
     if name == "sorted" and len(node.args) == 1:
         return collection_calls.sort(frame, node, _operand(frame, node.args[0], name))
     if name == "set" or name.startswith(("collections.", "heapq.")):
@@ -84,7 +82,7 @@ def _classes(kind: kinds.Kind) -> set[str]:
             return {"numpy.ndarray"}
         case Tuple():
             return {"tuple"}
-        case List() if not kind.site.is_deque:
+        case List() if not kind.site.is_deque and not kind.site.is_set:
             return {"tuple" if kind.site.is_tuple else "list"}
     raise Declined("isinstance is given an unusual value")
 
@@ -190,12 +188,9 @@ def _of_sequences(
         return "$distance_between({*})", kinds.FLOAT
     if len(operands) != 1 or name not in (*_CONSUMERS, "len", "ord"):
         return None
-    value = operands[0].kinds
+    frame.lifting.require_table(value := operands[0].kinds)
     if name == "ord":
-        is_real = frame.lifting.knows(sequences.REAL_STRINGS)
-        if not all(each.is_character for each in kinds.every(value, Text)):
-            frame.lifting.learn(sequences.REAL_STRINGS)
-        return "$np.int64(ord({}))" if is_real else "$np.int64({})", kinds.python_int(2**21)
+        return texts.code_point(frame, operands[0]), kinds.python_int(2**21)
     if name == "len" and kinds.are(value, kinds.Dict):
         return "len(({})[0])", kinds.LENGTH
     if name == "len" and kinds.are(value, Tuple | kinds.Set):

@@ -13,7 +13,6 @@ from . import (
     numpy_calls,
     scipy_calls,
     sequences,
-    tables,
     variables,
 )
 from .frames import Frame, Operand, Variables, listed
@@ -53,6 +52,7 @@ def call(frame: Frame, node: ast.Call) -> Kinds:
         return density
     if isinstance(method := node.func, ast.Attribute):
         owner = frame.evaluate(method.value)
+        frame.lifting.require_table(owner)
         if kinds.are(owner, kinds.Dict):
             return dicts.method(frame, node, owner, method.attr)
         if kinds.are(owner, List) and method.attr == "sort" and not node.args:
@@ -63,10 +63,6 @@ def call(frame: Frame, node: ast.Call) -> Kinds:
             return variables.read_optional_entry(frame, node, kinds.single(owner, Record))
         if kinds.are(owner, kinds.Set):
             return sequences.set_method(frame, node, owner, method.attr)
-        if kinds.are(owner, Holder) and kinds.single(owner, Holder).is_dict:
-            if method.attr != "get" or len(node.args) != 2 or node.keywords:
-                raise Declined(f"dict.{method.attr} cannot be compiled")
-            return tables.look_up(frame, node, Operand(method.value, owner), *node.args)
         if kinds.are(owner, Stream):
             stream = kinds.single(owner, Stream)
             return draws.draw(frame, node, stream, frame.text(method.value), method.attr)
@@ -77,7 +73,7 @@ def call(frame: Frame, node: ast.Call) -> Kinds:
         callee = frame.evaluate(node.func)
     if kinds.are(callee, Function):
         function = kinds.single(callee, Function)
-        return _call_copy(frame, node, function, getattr(node.func, "value", node))
+        return call_copy(frame, node, function, getattr(node.func, "value", node))
     name = kinds.single(callee, Library).name
     module, _, last = name.rpartition(".")
     if module in ("numpy.random", "random"):
@@ -101,7 +97,7 @@ def _property(
     text = frame.top.written("type({}).{}.fget", example.text, node.attr)
     place = Place(text, (*example.words, node.attr))
     variables.require_function(frame, place, definitions[0])
-    return _call_copy(frame, node, Function(definitions[0], place, owner), node.value)
+    return call_copy(frame, node, Function(definitions[0], place, owner), node.value)
 
 
 def prepared(
@@ -122,7 +118,7 @@ def prepared(
     return callee, given
 
 
-def _call_copy(frame: Frame, node: ast.expr, function: Function, owner: ast.expr) -> Kinds:
+def call_copy(frame: Frame, node: ast.expr, function: Function, owner: ast.expr) -> Kinds:
     definition, lifting = function.node, frame.lifting
     callee, given = prepared(frame, node, function, owner)
     start: Variables = {name: value for name, (_, value) in given.items()}

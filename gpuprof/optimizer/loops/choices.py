@@ -105,8 +105,8 @@ class Choosing:
             frame.edit(self._node, f"{{1}}[{position}]", self._state, frame.bracketed(first.node))
             if first.node in frame.with_effects:
                 raise Declined("an expression with effects would not run exactly once")
-            frame.lifting.learn(sequences.REAL_STRINGS)
-            return kinds.one(kinds.Text(is_numpy=True))
+            words = kinds.select(sequences.read_items(frame, first.kinds), kinds.Text)
+            return frozenset(kinds.Text(x.is_character, True, x.origin) for x in words)
         text, found = self._values(first)
         replaces = kinds.constant_of(given["replace"].kinds) if "replace" in given else True
         if given.keys() - {"replace"} == {"size"} and isinstance(replaces, bool):

@@ -5,6 +5,7 @@ import ast
 from . import kinds, nests, sequences
 from .frames import Frame, Operand
 from .kinds import Declined, Kinds, List, Number, Set, Tuple
+from .lifting import REAL_STRINGS
 
 
 def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
@@ -15,6 +16,13 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
             pass
         case "set", []:
             frame.edit(node, "set({})", sequences.empty_list(frame, site))
+            return kinds.one(Set(site))
+        case "set", [_] if _is_from_start(frame, node.args[0]):
+            site.is_set = True
+            frame.edit(node, "list({})", *node.args)
+            return sequences.listed_items(frame, node, sequences.iterated(frame, values[0]))
+        case "set", [first] if kinds.are(first, List | kinds.Array):
+            sequences.use_set(frame, kinds.one(Set(site)), sequences.iterated(frame, first))
             return kinds.one(Set(site))
         case "collections.deque", []:
             site.is_deque = True
@@ -32,6 +40,13 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
             frame.edit(node, "$push({}, {})", *node.args)
             return kinds.NONE
     raise Declined(f"{name} cannot be compiled for these arguments")
+
+
+def _is_from_start(frame: Frame, node: ast.expr) -> bool:
+    """Whether a range starts at 0 or 1. Python keeps a set of such numbers in their order."""
+    if not isinstance(node, ast.Call) or not frame.text(node).startswith("range("):
+        return False
+    return len(node.args) < 3 and all(ast.unparse(x) in ("0", "1") for x in node.args[:-1])
 
 
 def extreme_by_key(frame: Frame, node: ast.Call, name: str) -> Kinds:
@@ -70,6 +85,12 @@ def sort(frame: Frame, node: ast.Call, given: Operand) -> Kinds:
 
 def _keys(frame: Frame, given: Operand, key: ast.expr) -> str:
     """Return the list of the numbers that a key function gives for some items."""
+    if isinstance(key, ast.Attribute) and key.attr == "get":
+        if ast.dump(key.value) != ast.dump(given.node) or given.node in frame.with_effects:
+            raise Declined("a key function is unusual")
+        tables = kinds.every(frame.evaluate(key.value), kinds.Dict)
+        _require_order(sequences.read_items(frame, frozenset(List(x.values) for x in tables)))
+        return f"{frame.bracketed(key.value)}[1]"
     is_range = frame.text(given.node).startswith("range(")
     if given.node in frame.with_effects or not (
         is_range or kinds.are(given.kinds, List | kinds.Array)
@@ -88,14 +109,24 @@ def _keys(frame: Frame, given: Operand, key: ast.expr) -> str:
             found = frame.without_effects(body)
         else:
             raise Declined("a key function is unusual")
-    if "complex128" in {each.dtype for each in kinds.every(found, Number)} or found & kinds.NONE:
-        raise Declined("keys have no order")
+    _require_order(found)
     return frame.written("[{} for {} in {}]", body, variable, frame.bracketed(given.node))
+
+
+def _require_order(keys: Kinds) -> None:
+    if "complex128" in {each.dtype for each in kinds.every(keys, Number)} or keys & kinds.NONE:
+        raise Declined("keys have no order")
 
 
 def _heap_items(frame: Frame, heap: Kinds, more: Kinds) -> Kinds:
     sequences.store_items(frame, heap, more)
     items = sequences.read_items(frame, heap)
-    parts = kinds.single(items, Tuple).items if kinds.are(items, Tuple) else (items,)
-    kinds.every(kinds.join(*parts), Number)
+    waiting = [items]
+    while waiting:
+        if kinds.are(part := waiting.pop(), Tuple):
+            waiting += kinds.single(part, Tuple).items
+        elif not kinds.are(part, kinds.Text):
+            kinds.every(part, Number)
+        elif not all(each.is_character for each in kinds.select(part, kinds.Text)):
+            frame.lifting.learn(REAL_STRINGS)  # The numbers of words are in no order.
     return items

@@ -58,11 +58,6 @@ def assigned(value, is_assigned):
         raise UnboundLocalError
     return value
 
-def list_of_rows(rows):
-    """Return the list of lists that was copied into two arrays."""
-    numbers, ends = rows
-    return [list(numbers[ends[i] : ends[i + 1]]) for i in range(len(ends) - 1)]
-
 def backwards(steps):
     """Return reversed(steps) for a range."""
     last = steps.start + (len(steps) - 1) * steps.step
@@ -111,10 +106,6 @@ def rounded(x, digits):
         raise ValueError
     return nearest / scale
 
-def value_or(keys, values, key, default):
-    """Return table.get(key, default), for a table that was copied into two lists."""
-    return values[keys.index(key)] if key in keys else default
-
 def push(heap, item):
     """Do what heapq.heappush would. Numba's takes only items of the heap's very type."""
     heap.append(item)
@@ -136,57 +127,11 @@ def greatest(items, keys):
             best = i
     return items[best]
 
-def list_of_arrays(arrays):
-    """Return the list of arrays that was copied into two."""
-    numbers, ends = arrays
-    return [numbers[ends[i] : ends[i + 1]] for i in range(len(ends) - 1)]
-
 def in_key_order(items, keys, is_reversed):
     """Return sorted(items, key=..., reverse=is_reversed), given each item's key."""
     sign = -1 if is_reversed else 1
     order = sorted([(key, sign * i) for i, key in enumerate($ordered(keys))])
     return [items[sign * i] for _, i in order[::sign]]
-
-def slot_of(table, key):
-    """Return where a key belongs in a dict, held as its keys, its values and a hash table."""
-    keys, _, slots = table
-    slot = (hash(key) * 2654435761 >> 16) & (len(slots) - 1)
-    while slots[slot] >= 0 and keys[slots[slot]] != key:
-        slot = (slot + 1) & (len(slots) - 1)
-    return slot
-
-def position_of(table, key):
-    """Return which of a dict's keys this is, or -1."""
-    return table[2][$slot_of(table, key)]
-
-def entry(table, key):
-    """Return table[key]."""
-    return table[1][$within($position_of(table, key), 0, $np.inf)]
-
-def entry_or(table, key, default):
-    """Return table.get(key, default)."""
-    position = $position_of(table, key)
-    return table[1][position] if position >= 0 else default
-
-def entry_or_new(table, key, default):
-    """Return table[key] for a defaultdict."""
-    if $position_of(table, key) < 0:
-        $set_entry(table, key, default)
-    return $entry(table, key)
-
-def set_entry(table, key, value):
-    """Do what table[key] = value would."""
-    (keys, values, slots), slot = table, $slot_of(table, key)
-    if slots[slot] >= 0:
-        values[slots[slot]] = value
-        return
-    slots[slot] = len(keys)
-    keys.append(key)
-    values.append(value)
-    if 2 * len(keys) > len(slots):
-        slots[:] = [-1] * (4 * len(slots))
-        for position, each in enumerate(keys):
-            slots[$slot_of(table, each)] = position
 
 def is_same(a, b):
     """Tell whether two variables hold one list. Numba's `is` cannot, if one may be None."""

@@ -2,13 +2,13 @@
 
 import ast
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple, cast
 
 from .. import names
 from ..rewrites import Rewrite
 from . import sharing
-from .kinds import Ambiguous, Declined
+from .kinds import Ambiguous, Declined, SecondThought
 from .lifting import Lifting, Way
 from .products import OWN_ROUNDING
 from .program import Program, is_store
@@ -56,13 +56,18 @@ def _unambiguous(program: Program, statements: Sequence[ast.stmt], way: Way) -> 
 
 
 def _compiled(program: Program, statements: Sequence[ast.stmt], way: Way) -> Compiled:
-    left_out: set[ast.stmt] = set()
+    left_out, facts = set[ast.stmt](), list[Hashable]()
     while True:
         lifting = Lifting(program, statements, left_out, way)
+        for fact in facts:
+            lifting.learn(fact)
         try:
             frame, body = _settled(lifting)
         except UnusedBranch as branch:
             left_out.add(branch.args[0])
+            continue
+        except SecondThought as thought:
+            facts.append(thought.args[0])
             continue
         except Declined as error:
             error.statement = error.statement or lifting.current
@@ -122,6 +127,7 @@ def _can_start_late(program: Program, statements: Sequence[ast.stmt]) -> bool:
 def _require_unchanged(lifting: Lifting, items: ast.expr) -> None:
     mentioned = {ast.unparse(each).replace("'", '"') for each in ast.walk(items)}
     changed = {each.text for each in lifting.assigned} | lifting.changed_lists()
+    changed |= {each.text for each in lifting.tables.values() if f"list({each.text})" in changed}
     if mentioned & changed or any(_reads_contents(lifting, each) for each in ast.walk(items)):
         raise Declined("what the loop goes through may change in its first turns")
 

@@ -13,12 +13,12 @@ from . import (
     new_arrays,
     products,
     sequences,
-    tables,
+    texts,
     variables,
 )
 from .frames import Frame, Operand
 from .kinds import Array, Declined, Holder, Kinds, Library, List, Number, Record, Text, Tuple
-from .sequences import REAL_STRINGS
+from .lifting import REAL_STRINGS
 
 
 def evaluate(frame: Frame, node: ast.expr) -> Kinds:
@@ -59,8 +59,14 @@ def evaluate(frame: Frame, node: ast.expr) -> Kinds:
             return kinds.one(Tuple(tuple(plain(frame, each) for each in node.elts)))
         case ast.List():
             return sequences.new_list(frame, node, list(map(frame.operand, node.elts)))
-        case ast.Dict(keys=[]):
-            return dicts.new(frame, node)
+        case ast.Dict():
+            return dicts.display(frame, node)
+        case ast.DictComp():
+            return dicts.comprehension(frame, node)
+        case ast.Set() if _is_searched(frame, node):
+            found = kinds.one(Tuple(tuple(plain(frame, each) for each in node.elts)))
+            frame.edits[node] = f"({', '.join(map(frame.text, node.elts))},)"
+            return found
         case ast.Set() if not any(isinstance(each, ast.Starred) for each in node.elts):
             made = kinds.one(kinds.Set(frame.lifting.site((frame, node))))
             for each in node.elts:
@@ -85,6 +91,10 @@ def truth(frame: Frame, node: ast.expr) -> None:
         sequences.read_items(frame, value)
         if value & kinds.NONE:
             frame.edit(node, "$has_items({})", node)
+    elif kinds.are(value, kinds.Dict) and not value & kinds.NONE:
+        frame.edit(node, "len({}[0])", frame.bracketed(node))
+    elif kinds.are(value, kinds.Set) and not value & kinds.NONE:
+        frame.edit(node, "len({})", node)
     elif kinds.are(value, Text):
         frame.lifting.learn(REAL_STRINGS)
     elif kinds.are(value, Record) and frame.lifting.program.is_always_true(
@@ -107,8 +117,7 @@ def binary(
     if isinstance(op, ast.Add) and kinds.are(both, List):
         return sequences.derived_list(frame, node, both), ""
     if isinstance(op, ast.Add) and kinds.are(both, Text):
-        frame.lifting.learn(REAL_STRINGS)
-        return kinds.one(Text()), ""
+        return texts.joined(frame, node, left, right)
     if isinstance(op, ast.Add) and kinds.are(left.kinds, Tuple) and kinds.are(right.kinds, Tuple):
         first, second = (kinds.single(each.kinds, Tuple) for each in (left, right))
         return kinds.one(Tuple(first.items + second.items)), ""
@@ -124,14 +133,10 @@ def binary(
 def _subscript(frame: Frame, node: ast.Subscript) -> Kinds:
     if isinstance(node.value, ast.Attribute) and node.value.attr == "r_":
         return new_arrays.steps(frame, node)
-    row, seen = node.value, frame.lifting.evidence.values
-    if (
-        isinstance(row, ast.Subscript)
-        and tables.is_lookup(row)
-        and any(x.type == "dict" for x in seen(row))
-    ):
-        return tables.look_up_twice(frame, node, frame.operand(row.value), row.slice)
-    if kinds.are(value := frame.evaluate(row), kinds.Dict):
+    value = frame.evaluate(node.value)
+    if not isinstance(getattr(node.slice, "value", None), str):
+        frame.lifting.require_table(value)
+    if kinds.are(value, kinds.Dict):
         return dicts.read(frame, node, value)
     if not value - kinds.NONE:
         raise kinds.NotKnownYet("a value is None, or has no kind")
@@ -139,8 +144,6 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Kinds:
         return variables.read_column(frame, node, kinds.single(value, Record))
     if not kinds.are(value, Holder):
         return indexing.read(frame, node, value)
-    if tables.is_lookup(node):
-        return tables.look_up(frame, node, Operand(row, value), node.slice)
     return variables.read_part(frame, node, kinds.single(value, Holder))
 
 
@@ -157,11 +160,12 @@ def _constant(frame: Frame, node: ast.Constant) -> Kinds:
         return kinds.constant(node.value)
     if not isinstance(node.value, str):
         raise Declined("a constant cannot be compiled")
-    if len(node.value) != 1:
-        frame.lifting.learn(REAL_STRINGS)
-    if not frame.lifting.knows(REAL_STRINGS):
-        frame.edit(node, "ord({})", node)
-    return kinds.one(Text(len(node.value) == 1))
+    return texts.constant(frame, node, node.value)
+
+
+def _is_searched(frame: Frame, node: ast.Set) -> bool:
+    parent = frame.source.parent(node)
+    return isinstance(parent, ast.Compare) and isinstance(parent.ops[0], ast.In | ast.NotIn)
 
 
 def _compare(frame: Frame, node: ast.Compare) -> Kinds:
@@ -202,32 +206,30 @@ def _compare_two(frame: Frame, node: ast.Compare, left: Operand, right: Operand)
     elif isinstance(op, ast.In | ast.NotIn):
         _contains(frame, node, left, right)
     elif kinds.are(both, Text):
-        if not all(each.is_character for each in kinds.select(both, Text)):
-            frame.lifting.learn(REAL_STRINGS)
+        texts.compare(frame, node, left, right)
     elif kinds.are(both, List) and is_equality and not both & kinds.NONE:
-        if any(x.site.is_tuple or x.site.is_deque for x in kinds.select(both, List)):
-            raise Declined("a list is compared with a long tuple or a deque")
+        if any(
+            x.site.is_tuple or x.site.is_deque or x.site.is_set for x in kinds.select(both, List)
+        ):
+            raise Declined("a list is compared with a long tuple, a deque or a set")
         sequences.require_comparable(frame, items := sequences.read_items(frame, both))
         if not all(map(kinds.is_integer, {x.dtype for x in kinds.every(items, Number)})):
             raise Declined("Python finds a NaN in a list equal to itself")
     elif kinds.are(both, Tuple) and is_equality:
         sequences.require_comparable(frame, both)
-        items = kinds.join(*kinds.single(kinds.join(both), Tuple).items)
-        kinds.every(items, Number)
     else:
         return arithmetic.compared(frame, left, right, is_ordered=not is_equality)
     return kinds.BOOL
 
 
 def _contains(frame: Frame, node: ast.Compare, item: Operand, among: Operand) -> None:
-    if kinds.are(among.kinds, Holder):
-        tables.contains(frame, among, item)
-    elif kinds.are(among.kinds, kinds.Dict):
-        if not frame.with_effects.isdisjoint([item.node, among.node]):
-            raise Declined("an expression with effects would run too late")
-        dicts.contains(frame, node, among.kinds)
+    frame.lifting.require_table(among.kinds)
+    if kinds.are(among.kinds, kinds.Dict):
+        dicts.contains(frame, node, item, among)
+    elif kinds.are(among.kinds, Text):
+        texts.contains(frame, node, item, among)
     elif kinds.are(among.kinds, kinds.Set):
-        sequences.use_set(frame, among.kinds, item.kinds)
+        sequences.use_set(frame, among.kinds, texts.as_word(frame, item))
     elif kinds.are(among.kinds, Array) and kinds.are(item.kinds, Number):
         sequences.require_comparable(
             frame, item.kinds, frozenset(map(Number, kinds.dtypes(among.kinds)))
@@ -239,4 +241,5 @@ def _contains(frame: Frame, node: ast.Compare, item: Operand, among: Operand) ->
     elif kinds.are(among.kinds, Array | kinds.Items):
         raise Declined("`in` is used on an array or an iterator")
     else:
-        sequences.require_comparable(frame, item.kinds, sequences.iterated(frame, among.kinds))
+        items = sequences.iterated(frame, among.kinds)
+        sequences.require_comparable(frame, texts.as_word(frame, item), items)

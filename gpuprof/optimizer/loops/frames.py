@@ -57,6 +57,7 @@ class Frame(abc.ABC):
         self.just_assigned: list[str | Place] = []
         self.found: dict[ast.AST, Kinds] = {}  # the kinds of each expression
         self.made_up_kinds: dict[ast.AST, Kinds] = {}
+        self.made_up_calls: dict[ast.AST, ast.Call] = {}
         self.with_effects: set[ast.AST] = set()
         self.numpy_names: dict[ast.AST, str] = {}  # the function that each call is of
         self.inside = set(names.walk(self.nodes))
@@ -80,6 +81,10 @@ class Frame(abc.ABC):
     @abc.abstractmethod
     def bind(self, target: ast.expr, value: Kinds) -> None:
         """Give a loop's or a comprehension's variables their kinds."""
+
+    @abc.abstractmethod
+    def call_of(self, function: kinds.Function) -> tuple[str, Kinds]:
+        """Return the text and the kinds of a call, without arguments, that the source lacks."""
 
     @abc.abstractmethod
     def run(self, variables: Variables) -> str:

@@ -3,7 +3,7 @@
 import ast
 
 from .. import names
-from . import arithmetic, delays, kinds, new_arrays, sequences
+from . import arithmetic, delays, kinds, new_arrays, sequences, texts
 from .frames import CALL, Frame, Operand
 from .kinds import Array, Declined, Kinds, List, Number, Place, Text, Tuple
 
@@ -21,9 +21,7 @@ def read(frame: Frame, node: ast.Subscript, value: Kinds) -> Kinds:
         return _of_tuple(frame, node, kinds.single(value, Tuple))
     _position(frame, node.slice)
     if kinds.are(value, Text):
-        if is_slice:
-            frame.lifting.learn(sequences.REAL_STRINGS)
-        return value if is_slice else sequences.iterated(frame, value)
+        return texts.sliced(frame, value) if is_slice else sequences.iterated(frame, value)
     if is_slice:
         return sequences.derived_list(frame, node, value)
     return sequences.read_items(frame, value)

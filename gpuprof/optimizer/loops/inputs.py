@@ -5,7 +5,7 @@ import itertools
 from . import kinds, list_inputs, sequences
 from .frames import Frame
 from .kinds import Ambiguous, Array, Declined, Kinds, List, Place, Stream
-from .lifting import CHARACTERS
+from .lifting import CHARACTERS, REAL_STRINGS
 from .passing import Passing
 from .results import Results
 
@@ -14,19 +14,36 @@ _TWISTERS = {"RandomState": "numpy_twister", "Random": "python_twister"}
 
 def passed(frame: Frame, results: Results) -> Passing:
     passing, inputs = Passing(frame, results), frame.lifting.inputs
-    places = [each for each in frame.needs if each in inputs]
+    tables = [each for each in frame.needs if each in frame.lifting.tables.values()]
+    for part in (part for part, whole in frame.lifting.tables.items() if whole in tables):
+        frame.argument(part)
+    places = [each for each in frame.needs if each in inputs and each not in tables]
     for place in places:
         if kinds.are(value := inputs[place], List) and not value & kinds.NONE:
             list_inputs.add(passing, place, kinds.single(value, List).site)
         elif frame.lifting.knows((place, CHARACTERS)):
             _add_characters(passing, place, value)
         else:
-            passing.check(place.text, value)
+            if not frame.lifting.knows((place, "is a literal")):
+                passing.check(place.text, value)
             passing.arguments[frame.needs[place]] = _argument(passing, place, value)
+    for place in tables:
+        _add_table(passing, place, inputs[place])
     _add_undoing(passing)
     _check_shared_contents(passing, places)
     _check_shared_holders(passing, places)
     return passing
+
+
+def _add_table(passing: Passing, place: Place, value: Kinds) -> None:
+    if value & kinds.NONE or place in passing.lifting.boxes:
+        raise Declined(f"{place.text} is not always a dict or a set")
+    if kinds.are(value, kinds.Dict):
+        list_inputs.add_dict(passing, place, kinds.single(value, kinds.Dict))
+        return
+    items = passing.results.first_name(kinds.single(value, kinds.Set).site)
+    passing.require_type("set", place.text)
+    passing.opening.append(f"{passing.frame.needs[place]} = set({items})")
 
 
 def _argument(passing: Passing, place: Place, value: Kinds) -> str:
@@ -35,8 +52,9 @@ def _argument(passing: Passing, place: Place, value: Kinds) -> str:
         passing.arrays.append(text)
     if place in passing.lifting.boxes:
         _add_box(passing, place, value)
-    elif kinds.are(value, kinds.Text) and not passing.lifting.knows(sequences.REAL_STRINGS):
-        return frame.written("$code_points({})", text)
+    elif kinds.are(value, kinds.Text) and not passing.lifting.knows(REAL_STRINGS):
+        is_spelt = passing.lifting.is_spelt(value)
+        return frame.written("$code_points({})" if is_spelt else "$Words.number({})", text)
     elif any(each.is_numpy for each in kinds.select(value, kinds.Text)):
         return frame.written("str({})", text)
     elif kinds.are(value, Stream) and (helper := _TWISTERS.get(kinds.single(value, Stream).family)):
@@ -49,9 +67,9 @@ def _argument(passing: Passing, place: Place, value: Kinds) -> str:
 
 def _add_characters(passing: Passing, place: Place, value: Kinds) -> None:
     frame, text = passing.frame, place.text
-    if passing.lifting.knows(sequences.REAL_STRINGS) or value != kinds.one(kinds.Text()):
+    if passing.lifting.knows(REAL_STRINGS) or not kinds.are(value, kinds.Text):
         raise Declined(f"{text} is used as more than a sequence of characters")
-    passing.require_type("str, list, $np.ndarray", text)
+    passing.require_type("str, $np.ndarray", text)
     passing.require("$require(set(map(len, {})) <= {{1}})", text)
     passing.arguments[frame.needs[place]] = frame.written('$code_points("".join({}))', text)
 
@@ -102,7 +120,7 @@ def _check_shared_holders(passing: Passing, places: list[Place]) -> None:
     lifting = passing.lifting
     written = {
         *lifting.assigned,
-        *(x for x in lifting.columns if x.text in lifting.changed_lists()),
+        *(x for x in lifting.columns | lifting.tables if x.text in lifting.changed_lists()),
     }
     for pair in itertools.combinations(dict.fromkeys([*places, *lifting.assigned]), 2):
         (owner, part), (other, same) = (_owner_and_part(passing, each) for each in pair)
@@ -110,7 +128,7 @@ def _check_shared_holders(passing: Passing, places: list[Place]) -> None:
             continue
         if part == same and any(lifting.knows((x, "is shared")) for x in (owner, other)):
             raise Declined(f"{part} may be one variable that is spelt in two ways")
-        if owner and other:
+        if owner and other and (owner != other or part != same):
             passing.require_all("require_distinct", [owner, other])
 
 
@@ -119,7 +137,7 @@ def _owner_and_part(passing: Passing, place: Place) -> tuple[str, str]:
         return f"*{column[0].text}", column[1].strip('.["]')
     if table := passing.lifting.tables.get(place):
         return table.text, "*"
-    if place.text.isidentifier():
+    if place.text.isidentifier() or place.text.endswith((")", "'", '"')):
         return "", place.text
     cut = place.text.rfind("[" if place.text.endswith("]") else ".")
     return place.text[:cut], place.words[-1]

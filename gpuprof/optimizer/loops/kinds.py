@@ -12,6 +12,7 @@ _Wanted = TypeVar("_Wanted")
 LARGEST = 9e18
 USUAL_INT = 2.0**31  # The wrapper holds lengths to this, and arguments unless one was seen larger.
 NO_DIMENSIONS = "an array without dimensions"  # the origin of a number that stands for one
+COUNTER = "Counter"
 FEW_ARRAYS = 12  # A list of no more arrays than this is passed as a tuple.
 PYTHON_DTYPES = {"bool": "bool", "int": "int64", "float": "float64", "complex": "complex128"}
 DTYPES = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -30,6 +31,10 @@ class NotKnownYet(Declined):
 
 class Ambiguous(Declined):
     """A result may have either of two types, and its value does not tell which."""
+
+
+class SecondThought(Exception):
+    """The translation starts again, and knows a fact that changes an input's kind."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +95,7 @@ class ListSite:
         is_read: whether anything is done with them but appending.
         is_rearranged: whether they are changed by more than appending.
         outer: the input that these lists are the rows of.
+        is_set: whether they stand for sets, whose items they have in Python's order.
     """
 
     items: "Kinds" = frozenset()
@@ -100,6 +106,7 @@ class ListSite:
     outer: "ListSite | None" = None
     is_tuple: bool = False
     is_deque: bool = False
+    is_set: bool = False
     is_read: bool = False
     is_changed: bool = False
     is_rearranged: bool = False
@@ -112,24 +119,28 @@ class List:
 
 @dataclass(frozen=True)
 class Set:
-    """A set that compiled code makes, and uses only to add and find items."""
+    """A set that is used only to add, remove and find items."""
 
     site: ListSite
 
 
 @dataclass(frozen=True)
 class Dict:
-    """A dict that compiled code makes. `default` names the factory of a defaultdict."""
+    """`default` is a defaultdict's factory, or "Counter". `origin` is the input that it is."""
 
     keys: ListSite
     values: ListSite
-    default: str = ""
+    default: str | ast.Lambda = ""
+    origin: Place | None = None
 
 
 @dataclass(frozen=True)
 class Text:
+    """A string. `origin` is the input or the literal that it is, or is a slice of."""
+
     is_character: bool = False
     is_numpy: bool = False
+    origin: Place | None = None
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import ast
 import itertools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from .. import names
@@ -13,7 +13,9 @@ from .program import Program
 from .support import Support
 
 WIDENED = "some list holds its integers as floats"
-CHARACTERS = "a list or an array of characters is read as a string"
+CHARACTERS = "an array of characters is read as a string"
+REAL_STRINGS = "needs real strings"
+IS_TABLE = "is a dict that is more than a holder of values"
 _RARE = 0.06  # of a loop's turns
 Seen = Callable[[], Sequence[Value]]
 
@@ -47,6 +49,8 @@ class Lifting:
         assigned: the places that the code assigns, and how to find what they held before.
         boxes: the kinds that helpers assign to places, which travel in lists of one item.
         columns: the list of objects and the attribute that each of some input lists stands for.
+        viewed: the keys of the dicts that the expression being read goes through.
+        insertions: the keys of each dict that may be added to, and the key's expression.
         tables: the dict or set that each of some input lists has the keys or values of.
         changed: the input arrays and generators that the code may change.
         checks: lines that the wrapper must run first.
@@ -96,6 +100,8 @@ class Lifting:
         self.effects = self.array_stores = 0
         self.outputs: dict[Place, Kinds] = {}
         self.printed = ""
+        self.viewed: list[ListSite] = []
+        self.insertions: list[tuple[ListSite, ast.expr]] = []
         self.unused_blocks: list[ast.stmt] = []
         self.changed: dict[Place, None] = {}
         self.checks: dict[str, None] = {}
@@ -135,7 +141,7 @@ class Lifting:
         if kinds.is_static(items) or has_none or kinds.select(items, kinds.Stream):
             raise Declined("a list holds objects")
         site.items = self.grown(site, items)
-        self._add_form(site, items)
+        self.add_form(site, items)
 
     def mark(self, site: ListSite, flag: str) -> None:
         self.learn((site, flag))
@@ -146,10 +152,32 @@ class Lifting:
         if len(lists := kinds.select(found, kinds.List)) > 1:
             form = kinds.join(*(each.site.form for each in lists))
             for each in lists:
-                self._add_form(each.site, form)
+                self.add_form(each.site, form)
+        if len(tables := kinds.select(found, kinds.Dict)) > 1:
+            self.link(frozenset(kinds.List(each.keys) for each in tables))
+            self.link(frozenset(kinds.List(each.values) for each in tables))
+        if self.is_spelt(found):
+            self.spell(found)
         for each_tuple in kinds.select(found, kinds.Tuple):
             for item in each_tuple.items:
                 self.link(item)
+
+    def is_spelt(self, found: Iterable[kinds.Kind]) -> bool:
+        """Whether a string is held as an array of code points."""
+        origins = (each.origin for each in kinds.select(found, kinds.Text))
+        return not self.knows(REAL_STRINGS) and any(self.knows((x, "is spelt")) for x in origins)
+
+    def spell(self, found: Iterable[kinds.Kind]) -> None:
+        for each in kinds.select(found, kinds.Text):
+            self.learn((each.origin, "is spelt") if each.origin else REAL_STRINGS)
+
+    def require_table(self, found: Kinds) -> None:
+        """Start again if a dict has so far been taken for a holder of values."""
+        for each in kinds.select(found, kinds.Holder):
+            if each.is_dict:
+                if self.knows((each.place, IS_TABLE)):
+                    raise Declined(f"{each.place.text} is not always a dict")
+                raise kinds.SecondThought((each.place, IS_TABLE))
 
     def change(self, origin: Place | None, is_shared_array: bool = True) -> None:
         self.effects += 1
@@ -184,16 +212,16 @@ class Lifting:
 
     def passes_as_tuple(self, site: ListSite) -> bool:
         """Whether compiled code gets an input list's own arrays, and not copies of them."""
-        return site.origin not in self.columns and not self.knows((site, "is long"))
+        return site.origin not in self.columns | self.tables and not self.knows((site, "is long"))
 
-    def may_repeat(self, row: kinds.List) -> bool:
+    def may_repeat(self, row: kinds.List | kinds.Dict) -> bool:
         """Whether a list may be in another twice, going by its being an item of several."""
         return sum(row in each.items for each in self._sites.values()) > 1
 
     def changed_lists(self) -> set[str]:
         return {x.origin.text for x in self._sites.values() if x.origin and x.is_changed}
 
-    def _add_form(self, site: ListSite, more: Kinds) -> None:
+    def add_form(self, site: ListSite, more: Kinds) -> None:
         if (form := self.grown((site, "form"), more)) != site.form:
             site.form = form
             if len({each.dtype for each in kinds.select(form, kinds.Number)}) > 1:

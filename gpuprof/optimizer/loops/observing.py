@@ -1,15 +1,16 @@
 """Turns the values that an input was seen to have into kinds."""
 
+import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..values import Value
 from . import kinds
 from .kinds import Declined, Kind, Kinds, ListSite, Number, Place
-from .lifting import CHARACTERS, Lifting
-from .sequences import REAL_STRINGS
+from .lifting import CHARACTERS, IS_TABLE, Lifting
 
 _STREAMS = "numpy.random.Generator", "numpy.random.RandomState", "random.Random"
+_DEFAULTING = "collections.defaultdict", "collections.Counter"
 _WIDER = "bool", "int", "uint", "float", "complex"
 
 
@@ -26,13 +27,13 @@ def observed_list(lifting: Lifting, place: Place, items: Sequence[Value]) -> Lis
     site = lifting.site(place)
     site.origin = place
     try:
-        _give(lifting, site, _items(lifting, site, place, items))
+        give(lifting, site, _items(lifting, site, place, items))
     except Declined:
         lifting.learn((site, "is opaque"))
     return site
 
 
-def _give(lifting: Lifting, site: ListSite, items: Kinds) -> None:
+def give(lifting: Lifting, site: ListSite, items: Kinds) -> None:
     site.given = lifting.grown((site, "given"), items)
     if site.is_read:
         lifting.add_items(site, site.given)
@@ -41,10 +42,11 @@ def _give(lifting: Lifting, site: ListSite, items: Kinds) -> None:
 def _kind(lifting: Lifting, place: Place, value: Value) -> Kind:
     if value.is_array and value.dtype in kinds.DTYPES and value.ndim:
         return kinds.Array(value.dtype, value.ndim, place)
-    if _is_characters(value):
+    if value.is_array and value.dtype == "<U1" and value.ndim == 1:
         lifting.learn((place, CHARACTERS))
         lifting.learn(CHARACTERS)
-        return kinds.Text()
+        lifting.spell(kinds.one(text := kinds.Text(origin=place)))
+        return text
     if value.type == "tuple" and len(value.items) == value.size and _is_mixed(value.items):
         # Each array is saved by its own spelling, if it is changed.
         places = [Place(f"{place.text}[{number}]", place.words) for number in range(value.size)]
@@ -63,36 +65,96 @@ def _kind(lifting: Lifting, place: Place, value: Value) -> Kind:
         return kinds.List(site)
     if value.type in _STREAMS:
         return kinds.Stream(value.type.rpartition(".")[2], place)
-    if value.type == "numpy.str_":
-        lifting.learn(REAL_STRINGS)
     if value.type in ("str", "numpy.str_"):
-        return kinds.Text(is_numpy=value.type != "str")
+        return kinds.Text(is_numpy=value.type != "str", origin=place)
+    if value.type == "set":
+        return kinds.Set(_part(lifting, place, f"list({place.text})", "items", value.items))
+    if value.type in _DEFAULTING or (value.type == "dict" and lifting.knows((place, IS_TABLE))):
+        keys = _part(lifting, place, f"list({place.text})", "keys", value.keys)
+        values = _part(lifting, place, f"list({place.text}.values())", "values", value.items)
+        return kinds.Dict(keys, values, _factory(lifting, place, value.type), place)
     if value.type == "NoneType":
         return kinds.Nothing()
-    if lifting.program.holds_plain_attributes(value) or value.type in ("dict", "set"):
+    if lifting.program.holds_plain_attributes(value) or value.type == "dict":
         if value.type in ("module", "type"):
             lifting.learn((place.text, "is shared"))
         return kinds.Holder(place, value.type == "dict")
     raise Declined(f"{place.text} is a {value.type}")
 
 
-def _items(lifting: Lifting, site: ListSite, place: Place, items: Sequence[Value]) -> Kinds:
+def _part(lifting: Lifting, whole: Place, text: str, word: str, seen: Sequence[Value]) -> ListSite:
+    """Return the site of the list that a dict's keys or values, or a set's items, travel in."""
+    place = Place(text, (f"{whole.words[-1].lower()}_{word}",))
+    lifting.tables[place] = whole
+    lifting.mark(lifting.site(place), "is_read")
+    lifting.add_input(place, kinds.one(kinds.List(site := observed_list(lifting, place, seen))))
+    if seen:
+        lifting.learn((site, "was seen"))
+    if lifting.knows((site, "is opaque")):
+        raise Declined(f"{whole.text} holds values that cannot be compiled")
+    return site
+
+
+def _factory(lifting: Lifting, place: Place, type_name: str) -> str | ast.Lambda:
+    """Guess a defaultdict's factory from the calls that make one. The wrapper checks it."""
+    if type_name != "collections.defaultdict":
+        return "" if type_name == "dict" else kinds.COUNTER
+    evidence, found = lifting.evidence, {}
+    for node in lifting.program.nodes:
+        if isinstance(node, ast.Call) and evidence.name(node.func) == type_name and node.args:
+            targets = getattr(evidence.source(node).parent(node), "targets", [node])
+            found[ast.unparse(targets[0]).rpartition(".")[2].lower()] = node.args[0]
+    factory = found.get(place.words[-1].lower()) or next(iter(found.values()), None)
+    if isinstance(factory, ast.Lambda):
+        return factory
+    if not factory or (name := evidence.name(factory)) not in ("int", "float", "list"):
+        raise Declined(f"{place.text} has an unusual factory")
+    return name
+
+
+def _nested(
+    lifting: Lifting, outer: ListSite, place: Place, items: Sequence[Value], path: str = ""
+) -> Kinds | None:
+    """Return the kinds of numbers, strings, and containers of those. `path` tells them apart."""
+    types = {each.type for each in items}
     if all(each.is_number for each in items):
-        return _numbers(lifting, items, f"*{place.text}")
-    if all(map(_is_short_tuple, items)) and len({each.size for each in items}) == 1:
-        columns = zip(*(each.items for each in items), strict=True)
-        return kinds.one(kinds.Tuple(tuple(_numbers(lifting, each) for each in columns)))
-    if all(each.type == "str" for each in items):
-        return kinds.one(kinds.Text())
-    if all(each.type == "list" for each in items):
-        rows = lifting.site((place, "rows"))
-        rows.origin, rows.outer = place, site
-        inner = [each for row in items for each in row.items]
-        if all(each.is_number for each in inner):
-            _give(lifting, rows, _numbers(lifting, inner))
-        else:
-            lifting.learn((rows, "is opaque"))
-        return kinds.one(kinds.List(rows))
+        return _numbers(lifting, items, "" if path else f"*{place.text}")
+    if types == {"str"}:
+        return kinds.one(kinds.Text(origin=Place(f"*{place.text}{path}", place.words)))
+
+    def inner(word: str, seen: Iterable[Value]) -> ListSite:
+        site = lifting.site((place, path, word))
+        site.origin, site.outer, site.is_set = place, outer, types == {"set"}
+        if (found := _nested(lifting, site, place, list(seen), f"{path} {word}")) is None:
+            lifting.learn((site, "is opaque"))
+        give(lifting, site, found or frozenset())
+        return site
+
+    if types == {"tuple"} and len({x.size for x in items} | {len(x.items) for x in items}) == 1:
+        columns = enumerate(zip(*(each.items for each in items), strict=True))
+        parts = [_nested(lifting, outer, place, x, f"{path} {number}") for number, x in columns]
+        return kinds.one(kinds.Tuple(tuple(filter(None, parts)))) if parts and all(parts) else None
+    if types in ({"list"}, {"set"}):
+        return kinds.one(kinds.List(inner("rows", (x for row in items for x in row.items))))
+    are_records = all(key.type == "str" for each in items for key in each.keys)
+    if types == {"dict"} and (place in lifting.tables or not are_records):
+        keys = inner("keys", (x for row in items for x in row.keys))
+        values = inner("values", (x for row in items for x in row.items))
+        for each in keys, values:
+            if lifting.knows((each, "is opaque")):
+                return None
+            lifting.mark(each, "is_read")
+            lifting.add_items(each, each.given)
+            lifting.learn((each, "was seen"))
+        return kinds.one(kinds.Dict(keys, values))
+    return None
+
+
+def _items(lifting: Lifting, site: ListSite, place: Place, items: Sequence[Value]) -> Kinds:
+    if (found := _nested(lifting, site, place, items)) is not None:
+        return found
+    if place in lifting.tables and not all(each.is_array for each in items):
+        raise Declined(f"{place.text} holds objects")
     if all(each.type == "dict" for each in items) and place not in lifting.columns:
         return kinds.one(kinds.Record(place, "dict"))
     if len({each.kind for each in items}) == 1:
@@ -103,13 +165,6 @@ def _items(lifting: Lifting, site: ListSite, place: Place, items: Sequence[Value
         if is_object and lifting.program.holds_plain_attributes(first):
             return kinds.one(kinds.Record(place, first.type))
     raise Declined(f"{place.text} holds values that cannot be compiled")
-
-
-def _is_characters(value: Value) -> bool:
-    if value.is_array:
-        return value.dtype == "<U1" and value.ndim == 1
-    is_text = all(each.type == "str" and each.shapes == ((1,),) for each in value.items)
-    return value.type == "list" and bool(value.items) and is_text
 
 
 def _is_mixed(items: Sequence[Value]) -> bool:

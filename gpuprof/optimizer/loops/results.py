@@ -1,9 +1,9 @@
 """Gives each result the type that Python would have given it."""
 
-from . import kinds, sequences, sharing
+from . import kinds, sharing
 from .frames import Frame, scalar_type
 from .kinds import Ambiguous, Array, Declined, Kinds, List, ListSite, Number, Record, Text, Tuple
-from .lifting import CHARACTERS, WIDENED
+from .lifting import CHARACTERS, REAL_STRINGS, WIDENED
 
 _PYTHON_NAMES = {dtype: name for name, dtype in kinds.PYTHON_DTYPES.items()}
 
@@ -65,22 +65,45 @@ class Results:
             return f"{kinds.single(value, Record).origin.text}[{text}]"
         if kinds.are(value, Text) and frame.lifting.knows(CHARACTERS):
             raise Declined("a character may be one of NumPy's")
-        if kinds.are(value, Text) and frame.lifting.knows(sequences.REAL_STRINGS):
-            if len(are_numpy := {each.is_numpy for each in kinds.select(value, Text)}) > 1:
-                raise Ambiguous("a string may be one of NumPy's")
-            return frame.written("$np.str_({})", text) if are_numpy.pop() else text
-        if kinds.are(value, Text) and all(x.is_character for x in kinds.select(value, Text)):
-            return frame.written("chr({})", text)
+        if kinds.are(value, Text):
+            return self._text(text, kinds.select(value, Text))
         if kinds.are(value, kinds.Dict):
-            table = kinds.single(value, kinds.Dict)
-            lists = (
-                self.items(f"{text}[{n}]", [x], depth)
-                for n, x in enumerate([table.keys, table.values])
-            )
-            maker = f"$collections.defaultdict({table.default}, " if table.default else "dict("
-            return frame.written(f"{maker}zip({{}}, {{}}))", *lists)
+            return self._dicts(text, kinds.select(value, kinds.Dict), depth)
         listed = self._own_arrays(f"[{text}]", value)
         return text if listed == f"[{text}]" else f"{listed}[0]"
+
+    def _text(self, text: str, found: list[Text]) -> str:
+        frame = self._frame
+        if len(are_numpy := {each.is_numpy for each in found}) > 1:
+            raise Ambiguous("a string may be one of NumPy's")
+        if frame.lifting.is_spelt(found):
+            text = frame.written('"".join(map(chr, {}))', text)
+        elif not frame.lifting.knows(REAL_STRINGS):
+            are_characters = all(each.is_character for each in found)
+            text = frame.written("chr({})" if are_characters else "$Words.text({})", text)
+        return frame.written("$np.str_({})", text) if are_numpy.pop() else text
+
+    def _dicts(self, text: str, tables: list[kinds.Dict], depth: int) -> str:
+        given, made = [x for x in tables if x.keys.origin], [x for x in tables if not x.keys.origin]
+        new = ""
+        if made:
+            if len({x.default for x in made}) > 1 or not isinstance(
+                default := made[0].default, str
+            ):
+                raise Declined("a result is an unusual defaultdict")
+            keys = self.items(f"{text}[0]", [each.keys for each in made], depth)
+            values = self.items(f"{text}[1]", [each.values for each in made], depth)
+            new = self._frame.written("dict(zip({}, {}))", keys, values)
+            if default == kinds.COUNTER:
+                new = self._frame.written("$collections.Counter({})", new)
+            elif default:
+                new = self._frame.written("$collections.defaultdict({}, {})", default, new)
+        for each in sorted(given, key=lambda each: str(each.origin)):
+            if not each.origin or (new and text not in self.variables):
+                raise Declined("a result may be a dict that was copied")
+            is_same = new and self.add(f"{self.variables[text]}[0] is {self.first_name(each.keys)}")
+            new = f"({each.origin.text} if {is_same} else {new})" if new else each.origin.text
+        return new
 
     def copies(self, site: ListSite) -> str:
         """Return the result that has the copies of a list's arrays, in their first order."""
@@ -109,7 +132,12 @@ class Results:
         if kinds.are(found, Number) and not found & kinds.NONE:
             self._refuse_first_values(sites, found)
             return self._numbers("$all_as_type", text, found, is_foreign)
-        if any(map(self._frame.lifting.may_repeat, kinds.select(found, List))):
+        if any(
+            map(
+                self._frame.lifting.may_repeat,
+                [x for x in found if isinstance(x, List | kinds.Dict)],
+            )
+        ):
             raise Declined("a list that is in another twice would come back as two lists")
         if kinds.are(found, Array):
             return self._own_arrays(text, found)
@@ -134,8 +162,8 @@ class Results:
             raise Ambiguous("a variable that is appended begins with another type")
 
     def _lists(self, text: str, sites: list[ListSite], depth: int) -> str:
-        if any(each.is_deque for each in sites):
-            raise Declined("a result is a deque")
+        if any(each.is_deque or each.is_set for each in sites):
+            raise Declined("a result is a deque or a set")
         made = [each for each in sites if not each.origin]
         new = self.items(text, made, depth) if made else ""
         for site in sorted((x for x in sites if x.origin), key=lambda each: str(each.origin)):

@@ -1,13 +1,14 @@
 """Lists and tuples: making them, their methods, and going through them."""
 
 import ast
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 
 from . import kinds
 from .frames import Frame, Operand, scalar_type
 from .kinds import Array, Declined, Items, Kinds, List, ListSite, NotKnownYet, Number, Text, Tuple
+from .lifting import REAL_STRINGS
 
-REAL_STRINGS = "needs real strings"  # Until this is learnt, a string is an array of code points.
 _ZEROS = {"bool": "False", "int64": "0", "float64": "0.0", "complex128": "0j"}
 
 
@@ -19,8 +20,6 @@ def read_items(frame: Frame, lists: Kinds) -> Kinds:
             raise Declined("a list holds values that cannot be compiled")
         frame.lifting.mark(site, "is_read")
         frame.lifting.add_items(site, site.given)
-        if kinds.select(site.given, Text):
-            frame.lifting.learn(REAL_STRINGS)
     found = kinds.join(*(each.items for each in sites))
     frame.lifting.link(found)
     return found
@@ -29,8 +28,9 @@ def read_items(frame: Frame, lists: Kinds) -> Kinds:
 def store_items(frame: Frame, lists: Kinds, items: Kinds, appends: bool = False) -> None:
     frame.lifting.effects += 1
     for each in kinds.every(lists, List):
-        if each.site.is_tuple or each.site.items & kinds.NONE:
-            raise Declined("a tuple, or a list that holds None, is changed")
+        is_set = each.site.is_set and bool(items or each.site.origin)
+        if each.site.is_tuple or is_set or each.site.items & kinds.NONE:
+            raise Declined("a tuple, a set, or a list that holds None, is changed")
         frame.lifting.mark(each.site, "is_changed")
         frame.lifting.add_items(each.site, items)
         if appends:
@@ -49,8 +49,7 @@ def iterated(frame: Frame, value: Kinds) -> Kinds:
     if kinds.are(value, Tuple):
         return any_item(kinds.single(value, Tuple))
     if kinds.are(value, Text):
-        if any(each.is_character for each in kinds.select(value, Text)):
-            frame.lifting.learn(REAL_STRINGS)
+        frame.lifting.spell(value)
         return kinds.one(Text(is_character=True))
     return kinds.join(*(each.items for each in kinds.every(value, Items)))
 
@@ -89,8 +88,8 @@ def empty_list(frame: Frame, site: ListSite) -> str:
 
 def derived_list(frame: Frame, node: ast.expr, lists: Kinds) -> Kinds:
     """Return a new list with the items of some others."""
-    if any(each.site.is_tuple or each.site.is_deque for each in kinds.every(lists, List)):
-        raise Declined("a long tuple or a deque is copied")
+    if any(x.site.is_tuple or x.site.is_deque or x.site.is_set for x in kinds.every(lists, List)):
+        raise Declined("a long tuple, a deque or a set is copied")
     made = List(frame.lifting.site((frame, node)))
     frame.lifting.add_items(made.site, read_items(frame, lists))
     frame.lifting.link(lists | {made})
@@ -106,7 +105,11 @@ def listed_items(frame: Frame, node: ast.expr, items: Kinds) -> Kinds:
     return kinds.one(List(site))
 
 
-def comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp) -> Kinds:
+@contextlib.contextmanager
+def clauses(frame: Frame, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Iterator[None]:
+    """Give a comprehension's variables their kinds."""
+    lifting = frame.lifting
+    views, insertions = len(lifting.viewed), len(lifting.insertions)
     with frame.inner_scope():
         for each in node.generators:
             items = iterated(frame, frame.evaluate(each.iter))
@@ -114,6 +117,13 @@ def comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp) -> Kinds:
             frame.bind(each.target, items)
             for test in each.ifs:
                 frame.truth(test)
+        yield
+    if any(site in lifting.viewed[views:] for site, _ in lifting.insertions[insertions:]):
+        raise Declined("a dict may grow while a comprehension goes through it")
+
+
+def comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp) -> Kinds:
+    with clauses(frame, node):
         found = new_list(frame, node, [frame.operand(node.elt)])
     if isinstance(node, ast.GeneratorExp):
         text = frame.source.text(node, frame.outermost_edits([node]))
@@ -154,22 +164,39 @@ def any_layout(items: Kinds) -> str:
 def set_method(frame: Frame, node: ast.Call, sets: Kinds, name: str) -> Kinds:
     if name not in ("add", "discard", "remove") or len(node.args) != 1 or node.keywords:
         raise Declined(f"set.{name} cannot be compiled")
+    if kinds.single(sets, kinds.Set).site.origin:
+        raise Declined("a set from outside is changed")
     use_set(frame, sets, frame.evaluate(node.args[0]))
     frame.lifting.effects += 1
     return kinds.NONE
 
 
 def use_set(frame: Frame, sets: Kinds, item: Kinds) -> None:
-    parts = kinds.single(item, Tuple).items if kinds.are(item, Tuple) else (item,)
-    if {each.dtype for each in kinds.every(kinds.join(*parts), Number)} != {"int64"}:
-        raise Declined("a set holds more than integers")
-    frame.lifting.add_items(kinds.single(sets, kinds.Set).site, item)
+    site = kinds.single(sets, kinds.Set).site
+    hashable(frame, kinds.join(item, site.form))
+    frame.lifting.add_items(site, item)
+
+
+def hashable(frame: Frame, keys: Kinds) -> Kinds:
+    """Decline unless some keys are all of one type in Numba, which compares as in Python."""
+    if keys & kinds.NONE:
+        raise Declined("a key may be None")
+    if kinds.are(keys, Tuple):
+        for each in kinds.single(keys, Tuple).items:
+            hashable(frame, each)
+    elif kinds.are(keys, Text):
+        require_comparable(frame, keys)
+    elif {each.dtype for each in kinds.every(keys, Number)} not in ({"int64"}, {"bool"}):
+        raise Declined("a key is more than integers and strings")
+    return keys
 
 
 def list_method(frame: Frame, node: ast.Call, lists: Kinds, name: str) -> Kinds:
     values = [frame.evaluate(each) for each in node.args]
     match name, values:
         case _ if node.keywords:
+            pass
+        case _ if name != "remove" and any(x.site.is_set for x in kinds.select(lists, List)):
             pass
         case "append", [item]:
             store_items(frame, lists, item, appends=True)
@@ -201,9 +228,11 @@ def require_comparable(frame: Frame, *values: Kinds) -> None:
     """Decline unless `==` between items means the same in Numba."""
     found = kinds.join(*values)
     if kinds.are(found, Text):
-        frame.lifting.learn(REAL_STRINGS)
+        if frame.lifting.is_spelt(found):
+            frame.lifting.learn(REAL_STRINGS)
     elif kinds.are(found, Tuple):
-        require_comparable(frame, *kinds.single(found, Tuple).items)
+        for each in kinds.single(found, Tuple).items:
+            require_comparable(frame, each)
     elif any(each.dtype == "float32" for each in kinds.every(found, Number)):
         raise Declined("NumPy rounds a Python float to float32 before it compares")
 
@@ -244,10 +273,14 @@ def _example(frame: Frame, form: Kinds) -> str:
         items = [_example(frame, each) for each in kinds.single(form, Tuple).items]
         return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
     if kinds.are(form, List):
-        return f"[{_example(frame, kinds.select(form, List)[0].site.form)}]"
+        return f"[{_example(frame, kinds.select(form, List)[0].site.form)}][:0]"
     if kinds.are(form, Text):
-        frame.lifting.learn(REAL_STRINGS)
-        return '""'
+        if frame.lifting.is_spelt(form):
+            return frame.written("$np.empty(0, $np.int64)[::1]")
+        return '""' if frame.lifting.knows(REAL_STRINGS) else "0"
+    if kinds.are(form, kinds.Dict):
+        table = kinds.select(form, kinds.Dict)[0]
+        return f"({empty_list(frame, table.keys)}, {empty_list(frame, table.values)}, [-1])"
     if not form or kinds.are(form, kinds.Record):
         return "0"
     array = kinds.every(form, Array)[0]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from ..guards import IS_FUNCTION
 from ..sources import Source
+from . import container_support
 from .array_support import ARRAYS
 from .compiled_support import COMPILED
 from .numerical_support import NUMERICAL
@@ -51,22 +52,16 @@ def list_as_array(values, types, dtype, limit=2**31):
     $require(int not in types or not $np.any((array > limit) | (array < -limit)))
     return array
 
-def rows_as_arrays(rows, types, dtype, limit=2**31):
-    """Copy a list of lists into an array of all the numbers, and one of the rows' ends."""
-    $require_types([list], *rows)
-    numbers = $list_as_array([x for row in rows for x in row], types, dtype, limit)
-    return numbers, $np.cumsum([0, *map(len, rows)])
-
-def joined_arrays(arrays):
+def joined_arrays(arrays, dtype):
     """Copy some vectors into an array of all their numbers, and one of their ends."""
-    $require(len({each.dtype for each in arrays}) == 1)
-    return $np.concatenate(arrays), $np.cumsum([0, *map(len, arrays)])
+    $require(all(each.dtype == dtype for each in arrays))
+    return $np.concatenate([$np.empty(0, dtype), *arrays]), $ends_of(arrays)
 
 def own_arrays(arrays, originals, copies):
     """Put the caller's own arrays in the place of the copies that compiled code had of them."""
     for i, a in enumerate(arrays):
         k = $bisect.bisect(copies, a.ctypes.data, key=lambda each: each.ctypes.data) - 1
-        if $np.may_share_memory(a, copies[k]):
+        if copies and $np.may_share_memory(a, copies[k]):
             $require((a.shape, a.strides) == (copies[k].shape, copies[k].strides))
             arrays[i] = originals[k]
     return arrays
@@ -74,10 +69,6 @@ def own_arrays(arrays, originals, copies):
 def captured(function, name):
     """Return a variable of the function that another one was defined in."""
     return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
-
-def code_points(text):
-    """Return a string's characters as numbers, which compiled code reads much faster."""
-    return $np.frombuffer(text.encode("utf-32-le"), $np.int32)
 
 def as_type(kind, value, *others):
     """Give a result its type, or raise if it may be one of some values of another type."""
@@ -124,8 +115,8 @@ def _functions(text: str, decorator: str = "") -> dict[str, str]:
 
 
 JIT = "@$numba.njit(cache=True, boundscheck=True)\n"
-FUNCTIONS = _functions(_AROUND) | _functions(DRAWS[0])
-FUNCTIONS |= _functions(COMPILED + ARRAYS + NUMERICAL + DRAWS[1], JIT)
+FUNCTIONS = _functions(_AROUND + container_support.AROUND) | _functions(DRAWS[0])
+FUNCTIONS |= _functions(COMPILED + container_support.COMPILED + ARRAYS + NUMERICAL + DRAWS[1], JIT)
 FUNCTIONS["is_function"] = IS_FUNCTION
 # These check their shapes first, and run faster if the compiler may reorder their sums.
 for _name in "inner", "matrix_vector", "matrix_product":

@@ -7,7 +7,9 @@ from collections.abc import Callable, Sequence
 from .. import names
 from . import (
     assigning,
+    calls,
     delays,
+    dicts,
     expressions,
     generators,
     kinds,
@@ -51,7 +53,11 @@ class Translator(Frame):
 
     def evaluate(self, node: ast.expr) -> Kinds:
         before, effects = self.lifting.array_stores, self.lifting.effects
-        found = self.found[node] = expressions.evaluate(self, node)
+        found = expressions.evaluate(self, node)
+        if kinds.are(found, kinds.Dict | kinds.Holder) and dicts.is_gone_through(self, node):
+            self.lifting.require_table(found)
+            found = dicts.view(self, node, self.bracketed(node), found, "keys")
+        self.found[node] = found
         if self.lifting.effects != effects:
             self.with_effects.add(node)
         if self.lifting.array_stores != before:
@@ -63,6 +69,11 @@ class Translator(Frame):
 
     def bind(self, target: ast.expr, value: Kinds) -> None:
         assigning.assign(self, target, value)
+
+    def call_of(self, function: kinds.Function) -> tuple[str, Kinds]:
+        node = self.made_up_calls.setdefault(function.node, ast.Call(ast.Name(""), [], []))
+        found = calls.call_copy(self, node, function, node)
+        return self.edits[node], found
 
     def known(self, find: Callable[[], Kinds | None]) -> Kinds:
         try:
@@ -200,6 +211,7 @@ class Translator(Frame):
                 return generator.items
             return sequences.iterated(self, self.evaluate(loop.iter))
 
+        views = len(lifting.viewed)
         if isinstance(node, ast.For):
             items = self.known(lambda: find_items(node))
         carried = self.carried.setdefault(node, {})
@@ -211,7 +223,8 @@ class Translator(Frame):
             self.known(lambda: self.bind(node.target, items))
         flags = self._flags_to_set()
         self._jumps.append(([], []))
-        end = self._branch(node.body, self.live)
+        with dicts.keeping_their_keys(self, node, views):
+            end = self._branch(node.body, self.live)
         breaks, continues = self._jumps.pop()
         if flags:
             self._join(node.body[0], *flags, self.text(node.body[0]).replace(_DROPPED, "pass"))

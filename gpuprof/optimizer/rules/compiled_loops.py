@@ -23,6 +23,7 @@ _SMALL_SHARE = 0.03
 _MAJOR_SHARE = 0.2
 _LEAST_PART = 0.12  # of a proposal's time, for a part of it to be a second choice
 _MANY_RUNS = 500
+_CONTAINERS = "dict", "set", "deque", "Counter"
 _Repeating = ast.For | ast.While | ast.ListComp | ast.GeneratorExp
 
 
@@ -193,7 +194,7 @@ def _makes_list(evidence: Evidence, statement: ast.stmt, loop: list[ast.stmt]) -
     if not isinstance(statement, ast.Assign) or not names.written([statement]) & names.read(loop):
         return False
     values = [x for each in evidence.values(statement.value) for x in (each, *each.items)]
-    return any((x.type == "list" and x.size) or x.type.endswith("dict") for x in values)
+    return any((x.type == "list" and x.size) or x.type.endswith(_CONTAINERS) for x in values)
 
 
 def _is_interpreted(evidence: Evidence, statements: Sequence[ast.stmt]) -> bool:
