@@ -15,6 +15,7 @@ PROGRAMS = Path(__file__).with_name("loop_programs")
 ORDINARY = "numbers_and_arrays", "lists_and_strings", "objects", "draws", "simulations"
 ORDINARY += "signals_and_images", "learning_and_search"
 WITH_UNUSUAL_CALLS = "array_functions", "control_flow", "containers", "statistics_and_pixels"
+WITH_UNUSUAL_CALLS += "graphs_and_words", "recursion_and_closures", "fits_and_shares"
 
 
 @pytest.fixture(autouse=True)

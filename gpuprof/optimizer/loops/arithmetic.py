@@ -28,6 +28,7 @@ _OPERATORS: dict[type, tuple[Callable[..., Any], str]] = {
 _UNARY: dict[type, Callable[..., Any]]
 _UNARY = {ast.USub: operator.neg, ast.UAdd: operator.pos, ast.Invert: operator.invert}
 _CHECKED = {"+": "$checked_add", "-": "$checked_subtract", "*": "$checked_multiply"}
+_WRAPPING = _CHECKED | {"+": "$wrapping_add", "-": "$wrapping_subtract"}
 _LARGEST_STEP = 1024  # No run lasts long enough for steps this small to pass from LARGEST to 2**63.
 _SAMPLES = {"bool": True, "int64": 1, "float64": 1.0, "complex128": 1j}
 
@@ -53,12 +54,12 @@ def binary(frame: Frame, op: ast.operator, left: Operand, right: Operand) -> tup
         kinds.every(right.kinds, Number)
         frame.edit(right.node, "$within({}, 0, 62)", right.node)
     has_python_ints = any(map(kinds.is_python_int, kinds.select(found, Number)))
-    may_wrap = dtypes == {"int64"} and _may_wrap(sign, left, right, found)
+    may_wrap = dtypes == {"int64"} and _may_wrap(frame, sign, left, right, found)
     if may_wrap and not is_scalar:  # The copy keeps this operation out of the next one's loop.
         plain = f"{frame.bracketed(left.node)} {sign} {frame.bracketed(right.node)}"
         return found, frame.written("({}).astype($np.int64)", plain)
     if may_wrap and not has_python_ints:
-        return found, frame.written(f"{_CHECKED[sign]}({{}}, {{}})", left.node, right.node)
+        return found, frame.written(f"{_WRAPPING[sign]}({{}}, {{}})", left.node, right.node)
     if dtype := promote(frame, [left, right], found):
         if sign == "**" and dtype == "float64":
             return _power(frame, left, right, found)
@@ -84,6 +85,8 @@ def binary(frame: Frame, op: ast.operator, left: Operand, right: Operand) -> tup
     found = kinds.join(found, kinds.python_int(bound))
     if bound <= LARGEST and not may_wrap:
         return found, ""
+    if bound <= LARGEST and sign in _WRAPPING:
+        return found, frame.written(f"{_WRAPPING[sign]}({{}}, {{}})", left.node, right.node)
     if sign == "<<":
         shifted = "$checked_multiply({}, 1 << {})"
         return found, frame.written(shifted, left.node, frame.bracketed(right.node))
@@ -214,13 +217,22 @@ def _power(frame: Frame, base: Operand, exponent: Operand, found: Kinds) -> tupl
     return found, ""
 
 
-def _may_wrap(sign: str, left: Operand, right: Operand, found: Kinds) -> bool:
-    """Whether NumPy's integers may well wrap around, which LLVM assumes that they never do."""
+def _may_wrap(frame: Frame, sign: str, left: Operand, right: Operand, found: Kinds) -> bool:
+    """Whether it may matter that NumPy's integers wrap around, which LLVM assumes they never do."""
     if all(isinstance(each, Number) and each.is_python for each in found):
         return False
     if sign == "*":
         return all(_constant(each, 3) not in range(-2, 3) for each in (left, right))
-    return sign in _CHECKED and any(abs(_constant(each, 0)) > 2**32 for each in (left, right))
+    if sign not in _WRAPPING or left.node not in frame.inside:
+        return sign in _WRAPPING
+    own = frame.source.parent(left.node)
+    user = frame.source.parent(own) if isinstance(own, ast.expr) else None
+    if kinds.are(found, Array):
+        is_sum = isinstance(getattr(user, "op", None), ast.Add | ast.Sub)
+        return isinstance(user, ast.Compare | ast.BinOp | ast.UnaryOp | ast.Call) and not is_sum
+    # An index that has wrapped around is out of range either way.
+    index = frame.source.parent(user) if isinstance(user, ast.Tuple) else user
+    return not isinstance(index, ast.Subscript)
 
 
 def _bound(sign: str, left: Operand, right: Operand) -> float:

@@ -6,6 +6,7 @@ import operator
 from . import arithmetic, dicts, expressions, fusing, indexing, kinds, sequences, variables
 from .frames import CALL, Frame, Operand
 from .kinds import Array, Declined, Holder, Kinds, List, NotKnownYet, Record, Tuple
+from .program import is_store
 
 
 def assign(frame: Frame, target: ast.expr, value: Kinds, node: ast.expr | None = None) -> None:
@@ -61,6 +62,16 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
         frame.edits[node] = call
 
 
+def delete(frame: Frame, node: ast.Delete) -> None:
+    target = node.targets[0]
+    if len(node.targets) > 1 or not isinstance(target, ast.Subscript):
+        raise Declined("a variable is deleted")
+    sequences.read_items(frame, owner := frame.evaluate(target.value))
+    kinds.require_integers(frame.evaluate(target.slice))
+    sequences.store_items(frame, owner, frozenset())
+    frame.edit(node, "{}.pop({})", frame.bracketed(target.value), target.slice)
+
+
 def fused(frame: Frame, target: ast.expr, op: ast.operator | None, value: ast.expr) -> str:
     """Return the call that assigns to an array or a view of one item by item, if that is faster."""
     if frame.edits.get(target) == CALL:
@@ -107,6 +118,13 @@ def _unpack(frame: Frame, targets: list[ast.expr], value: Kinds, node: ast.expr 
         items = list(kinds.single(value, Tuple).items)
     else:
         items = [sequences.iterated(frame, value)] * len(targets)
+    if isinstance(rest := targets[-1], ast.Starred) and kinds.are(value, Tuple):
+        program, name = frame.lifting.program, ast.unparse(rest.value)
+        if name != "_" or not all(map(is_store, program.uses(program.owner(rest, name), name))):
+            raise Declined("the rest of a tuple is used")
+        count = len(items) - len(targets) + 1
+        frame.edits[rest] = ", ".join([frame.new_name("unused", "unused")] * count)
+        targets, items, node = targets[:-1], items[: -max(count, 1)], None
     if len(items) != len(targets):
         raise Declined("a tuple does not fit its targets")
     nodes = node.elts if isinstance(node, ast.Tuple) else [None] * len(targets)
@@ -123,7 +141,8 @@ def _store(frame: Frame, target: ast.expr, value: Kinds) -> str:
     if not value:
         raise NotKnownYet("a value has no kind")
     owner = frame.evaluate(target.value)
-    if isinstance(target, ast.Subscript) and not isinstance(getattr(target.slice, "value", 0), str):
+    has_name = isinstance(getattr(getattr(target, "slice", None), "value", None), str)
+    if isinstance(target, ast.Subscript) and (not has_name or kinds.are(owner, kinds.Fields)):
         frame.lifting.require_table(owner)
     if kinds.are(owner, Holder):
         variables.assign_part(frame, target, kinds.single(owner, Holder), value)

@@ -4,11 +4,11 @@ import ast
 import operator
 from collections.abc import Sequence
 
-from . import arithmetic, collection_calls, dicts, kinds, sequences, texts
+from . import arithmetic, collection_calls, dicts, kinds, nests, sequences, texts
 from .frames import Frame, Operand
 from .kinds import Array, Declined, Items, Kinds, List, Number, Tuple
 
-_CONSUMERS = "sum", "min", "max", "any", "all", "list", "sorted"
+_CONSUMERS = "sum", "min", "max", "any", "all", "list", "sorted", "tuple"
 _LITERALS = {
     "float('inf')": ("$np.inf", kinds.constant(float("inf"))),
     "float('-inf')": ("(-$np.inf)", kinds.constant(float("-inf"))),
@@ -29,16 +29,22 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
         return _is_instance(frame, node)
     if name in ("min", "max") and [each.arg for each in node.keywords] == ["key"]:
         return collection_calls.extreme_by_key(frame, node, name)
+    if name == "map" and len(node.args) == 2 and dicts.is_gone_through(frame, node):
+        return collection_calls.mapped(frame, node)
     if name == "list" and not node.args + node.keywords:
         return sequences.new_list(frame, node, [])
     if name in ("dict", "dict.fromkeys", "collections.defaultdict", "collections.Counter"):
         return dicts.call(frame, node, name)
     if name == "sorted" and len(node.args) == 1:
         return collection_calls.sort(frame, node, _operand(frame, node.args[0], name))
-    if name == "set" or name.startswith(("collections.", "heapq.")):
+    if name == "set" or name.startswith(("collections.", "heapq.", "bisect.")):
         return collection_calls.call(frame, node, name)
     if name == "enumerate" and [each.arg for each in node.keywords] == ["start"]:
         arguments = [*node.args, node.keywords[0].value]
+    elif name == "itertools.product" and [each.arg for each in node.keywords] == ["repeat"]:
+        if type(count := nests.literal(frame, node.keywords[0].value)) is not int:
+            raise Declined("product is given an unusual count")
+        arguments = node.args * count
     elif node.keywords:
         raise Declined(f"{name} is given keywords")
     else:
@@ -150,6 +156,10 @@ def _of_numbers(
             return "divmod({*})", kinds.one(Tuple(tuple(parts)))
         case ["math", "gcd"], 2 if dtypes == {"int64"}:
             return "$math.gcd({*})", kinds.python_int(max(map(_bound, values)))
+        case ["math", "factorial"], 1 if dtypes == {"int64"}:
+            return "$factorial_of({})", kinds.python_int()
+        case ["math", "comb"], 2 if dtypes == {"int64"}:
+            return "$ways_to_choose({*})", kinds.python_int()
         case ["math", last], _:
             return _math(frame, last, operands)
     return None
@@ -198,6 +208,8 @@ def _of_sequences(
     items = sequences.iterated(frame, value)
     if name == "len":
         return None if kinds.are(value, Items) else ("len({})", kinds.LENGTH)
+    if name == "tuple":
+        return _as_tuple(frame, node, value, items)
     if name == "list":
         return "list({})", sequences.listed_items(frame, node, items)
     if name == "sum" and kinds.are(items, Array) and kinds.are(value, List | Array):
@@ -210,6 +222,18 @@ def _of_sequences(
         template = "$checked_sum({})" if dtypes & {"int64", "bool"} else "sum({})"
         return template, kinds.join(total, kinds.constant(0))
     return (f"{name}({{}})", items) if name in ("min", "max") else None
+
+
+def _as_tuple(frame: Frame, node: ast.Call, value: Kinds, items: Kinds) -> tuple[str, Kinds] | None:
+    """A tuple has a fixed length in compiled code, so it is given the one that it was seen with."""
+    lengths = {shape for each in frame.lifting.evidence.values(node) for shape in each.shapes}
+    if len(lengths) != 1 or not 0 < (count := lengths.pop()[0]) <= 8 or kinds.are(value, Items):
+        return None
+    check = f"$within(len(values), {count}, {count})"
+    line = f"return ({', '.join(f'values[{each}]' for each in range(count))},)"
+    purpose = "Return tuple(values), or raise if it has another length."
+    name = nests.helper(frame, f"tuple_of_{count}", "values", purpose, check, line)
+    return f"{name}({{}})", kinds.one(Tuple((items,) * count))
 
 
 def _iterator(
@@ -244,7 +268,7 @@ def _iterator(
                 x.site.is_changed for x in kinds.select(value, List)
             ):
                 return f"{_literal(frame.bracketed(operands[0].node))}[::-1]", found
-        case "itertools.product", [_, *_] if all(_is_range(frame, x.node) for x in operands):
+        case "itertools.product", [_, *_] if all(_is_repeatable(frame, x) for x in operands):
             counters = [
                 frame.new_name((node, n), "ijk"[n % 3], "index") for n in range(len(values))
             ]
@@ -254,6 +278,11 @@ def _iterator(
         case "itertools.combinations", [value, count] if kinds.constant_of(count) == 2:
             return "$pairs(list({}))", _tuples([sequences.iterated(frame, value)] * 2)
     return None
+
+
+def _is_repeatable(frame: Frame, items: Operand) -> bool:
+    is_held = kinds.are(items.kinds, Tuple | List | Array) and items.node not in frame.with_effects
+    return is_held or _is_range(frame, items.node)
 
 
 def _is_range(frame: Frame, node: ast.expr) -> bool:

@@ -9,8 +9,10 @@ from . import (
     collection_calls,
     dicts,
     draws,
+    fields,
     kinds,
     numpy_calls,
+    recursion,
     scipy_calls,
     sequences,
     variables,
@@ -24,6 +26,8 @@ def attribute(frame: Frame, node: ast.Attribute, owner: Kinds) -> Kinds:
     if kinds.are(owner, Library):
         name = f"{kinds.single(owner, Library).name}.{node.attr}"
         return variables.library(frame, node, name)
+    if kinds.are(owner, kinds.Fields):
+        return fields.read(frame, node, owner)
     if not kinds.are(owner, Holder | Record):
         return numpy_calls.attribute(frame, node, owner)
     found = kinds.single(owner, Holder) if kinds.are(owner, Holder) else kinds.single(owner, Record)
@@ -37,7 +41,8 @@ def attribute(frame: Frame, node: ast.Attribute, owner: Kinds) -> Kinds:
     if is_method:
         method = variables.checked_function(frame, node, first.attribute(node.attr), values)
         function = kinds.single(method, Function)
-        if not function.owner or frame.lifting.program.is_patched(node.attr):
+        is_own = function.owner == Holder(first)
+        if not is_own or frame.lifting.program.is_patched(node.attr):
             raise Declined(f"{node.attr} may differ among the objects")
         return kinds.one(replace(function, owner=found))
     if properties := frame.lifting.program.decorated(node.attr):
@@ -48,8 +53,8 @@ def attribute(frame: Frame, node: ast.Attribute, owner: Kinds) -> Kinds:
 def call(frame: Frame, node: ast.Call) -> Kinds:
     if any(each.arg is None for each in node.keywords):
         raise Declined("a dict is spread into a call")
-    if density := scipy_calls.frozen(frame, node):
-        return density
+    if found := scipy_calls.frozen(frame, node) or fields.of_class(frame, node):
+        return found
     if isinstance(method := node.func, ast.Attribute):
         owner = frame.evaluate(method.value)
         frame.lifting.require_table(owner)
@@ -109,20 +114,32 @@ def prepared(
     if decorators - {"staticmethod", "property"} or definition.args.kwarg:
         raise Declined("a function has a decorator, or takes any keywords")
     if any(each.function is definition for each in frame.callers()):
-        raise Declined("a function calls itself")
+        raise Declined("functions call each other")
     given = _arguments(frame, node, function, owner)
     if (node, definition) not in frame.callees:
         frame.callees[node, definition] = type(frame)(lifting, definition, frame)
     callee = frame.callees[node, definition]
-    callee.function_place = function.place
+    callee.function_place, callee.definer = function.place, function.definer
     return callee, given
 
 
 def call_copy(frame: Frame, node: ast.expr, function: Function, owner: ast.expr) -> Kinds:
     definition, lifting = function.node, frame.lifting
+    if frame.function is definition and not frame.host:
+        return recursion.inner_call(frame, node, _arguments(frame, node, function, owner))
     callee, given = prepared(frame, node, function, owner)
+    if is_recursive := recursion.is_recursive(callee):
+        given = recursion.first_call(frame, callee, given)
     start: Variables = {name: value for name, (_, value) in given.items()}
+    stores = lifting.array_stores
     body = callee.run(start)
+    is_iterated = (
+        getattr(frame.source.parent(node), "iter", 0) is node if node in frame.inside else 0
+    )
+    if any(isinstance(each, ast.Yield) for each in callee.inside) and not is_iterated:
+        raise Declined("a generator is kept for later")
+    if is_recursive and lifting.array_stores != stores:
+        lifting.learn((callee, "stores"))
     # The copy takes its arguments in the order in which the call evaluates them.
     passed = {name: text for name, (text, value) in given.items() if not kinds.is_static(value)}
     passed |= {name: frame.argument(place) for place, name in callee.needs.items()}
@@ -130,6 +147,7 @@ def call_copy(frame: Frame, node: ast.expr, function: Function, owner: ast.expr)
         raise Declined("a function returns an object")
     own_name = getattr(definition, "name", function.place.words[-1]).strip("_")
     name = lifting.name_for(f"{own_name}_compiled", f"{list(passed)} {body}")
+    body = recursion.finished(callee, body, name) if is_recursive else body
     head = listed(f"def {name}(", list(passed), "):")
     note = f"# A copy of {getattr(definition, 'name', 'a lambda')}: if you edit one, edit both."
     lifting.copies[name] = f"{lifting.support.filled(JIT)}{head}\n{indent(note)}\n{indent(body)}"

@@ -9,7 +9,7 @@ from .lifting import REAL_STRINGS
 
 
 def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
-    values = [frame.evaluate(each) for each in node.args]
+    values = [sequences.consumed(frame, each) for each in node.args]
     site = frame.lifting.site((frame, node))
     match name, values:
         case _ if node.keywords:
@@ -32,6 +32,15 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
             site.is_deque = True
             frame.edit(node, "{}[:]", frame.bracketed(node.args[0]))
             return sequences.derived_list(frame, node, first)
+        case "bisect.bisect_left" | "bisect.bisect_right", [among, item]:
+            kinds.every(both := sequences.iterated(frame, among) | item, Number)
+            sequences.require_comparable(frame, both)
+            frame.edit(node, "$place_among({}, {}, {})", *node.args, str(name.endswith("right")))
+            return kinds.LENGTH
+        case "heapq.heapify", [heap]:
+            _heap_items(frame, heap, frozenset())
+            frame.edit(node, "$heapq.heapify({})", *node.args)
+            return kinds.NONE
         case "heapq.heappop", [heap]:
             frame.edit(node, "$heapq.heappop({})", *node.args)
             return _heap_items(frame, heap, frozenset())
@@ -57,6 +66,15 @@ def extreme_by_key(frame: Frame, node: ast.Call, name: str) -> Kinds:
     keys = _keys(frame, given, node.keywords[0].value)
     frame.edit(node, f"{helper}(list({{}}), {{}})", given.node, keys)
     return sequences.iterated(frame, given.kinds)
+
+
+def mapped(frame: Frame, node: ast.Call) -> Kinds:
+    """Translate `map(function, items)` as a list, if it is made into one or added up."""
+    consumer = getattr(frame.source.parent(node), "func", node)
+    if frame.lifting.evidence.name(consumer) not in ("list", "sum", "min", "max"):
+        raise Declined("map is used lazily")
+    frame.edits[node], found = _applied(frame, frame.operand(node.args[1]), node.args[0])
+    return sequences.listed_items(frame, node, found)
 
 
 def sort(frame: Frame, node: ast.Call, given: Operand) -> Kinds:
@@ -91,6 +109,12 @@ def _keys(frame: Frame, given: Operand, key: ast.expr) -> str:
         tables = kinds.every(frame.evaluate(key.value), kinds.Dict)
         _require_order(sequences.read_items(frame, frozenset(List(x.values) for x in tables)))
         return f"{frame.bracketed(key.value)}[1]"
+    text, found = _applied(frame, given, key)
+    _require_order(found)
+    return text
+
+
+def _applied(frame: Frame, given: Operand, key: ast.expr) -> tuple[str, Kinds]:
     is_range = frame.text(given.node).startswith("range(")
     if given.node in frame.with_effects or not (
         is_range or kinds.are(given.kinds, List | kinds.Array)
@@ -105,12 +129,13 @@ def _keys(frame: Frame, given: Operand, key: ast.expr) -> str:
             found = frame.without_effects(body)
         elif kinds.are(frame.evaluate(key), kinds.Function):
             variable = frame.new_name("item", "item")
-            body = ast.Call(key, [frame.made_up(variable, items).node], [])
+            # A new node would be a new callee in each pass, whose kinds would never settle.
+            body = frame.made_up_calls.setdefault(key, ast.Call(key, [], []))
+            body.args = [frame.made_up(variable, items).node]
             found = frame.without_effects(body)
         else:
             raise Declined("a key function is unusual")
-    _require_order(found)
-    return frame.written("[{} for {} in {}]", body, variable, frame.bracketed(given.node))
+    return frame.written("[{} for {} in {}]", body, variable, frame.bracketed(given.node)), found
 
 
 def _require_order(keys: Kinds) -> None:

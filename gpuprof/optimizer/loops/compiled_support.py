@@ -148,4 +148,26 @@ def is_true(number):
 def has_items(values):
     """Return bool(values), which Numba lacks for a list that may be None."""
     return values is not None and len(values) > 0
+
+def factorial_of(n):
+    """Return math.factorial(n), or raise if that outgrows 64 bits."""
+    result = 1
+    for k in range(2, $within(n, 0, 20) + 1):
+        result *= k
+    return result
+
+def ways_to_choose(n, k):
+    """Return math.comb(n, k), or raise if that may outgrow 64 bits."""
+    result = int($within(k, 0, $np.inf) <= $within(n, 0, $np.inf))
+    for i in range(min(k, n - k)):
+        result = $checked_multiply(result, n - i) // (i + 1)
+    return result
+
+def wrapping_add(a, b):
+    """Add as NumPy's int64 does. Numba takes it for granted that a sum never wraps around."""
+    return $np.int64($np.uint64($np.int64(a)) + $np.uint64($np.int64(b)))
+
+def wrapping_subtract(a, b):
+    """Subtract as NumPy's int64 does."""
+    return $np.int64($np.uint64($np.int64(a)) - $np.uint64($np.int64(b)))
 '''

@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple, cast
 
@@ -13,9 +14,10 @@ from .lifting import Lifting, Way
 from .products import OWN_ROUNDING
 from .program import Program, is_store
 from .translating import Translator, UnusedBranch
-from .wrapping import wrapped
+from .wrapping import Attempt, attempted, wrapped
 
 _MOST_PASSES = 60
+_MOST_VARIANTS = 6  # Each takes seconds to compile.
 _MANY_ENTRIES = 20  # Among so many, it hardly matters if Python runs the first.
 _REPEATABLE_CALLS = "range", "len", "zip", "enumerate"
 
@@ -34,8 +36,8 @@ def compiled(program: Program, statements: Sequence[ast.stmt]) -> Compiled:
         ways.append(Way(is_pruned=True, is_late=True))
     for way in ways[:-1]:
         with contextlib.suppress(Declined):
-            return _unambiguous(program, statements, way)
-    return _unambiguous(program, statements, ways[-1])
+            return _all_variants(program, statements, way)
+    return _all_variants(program, statements, ways[-1])
 
 
 def with_same_bits(found: Compiled) -> Compiled | None:
@@ -44,21 +46,42 @@ def with_same_bits(found: Compiled) -> Compiled | None:
     if lifting.knows(OWN_ROUNDING):
         with contextlib.suppress(Declined):
             way = lifting.way._replace(keeps_bits=True)
-            return _compiled(lifting.program, lifting.statements, way)
+            return _all_variants(lifting.program, lifting.statements, way)
     return None
 
 
-def _unambiguous(program: Program, statements: Sequence[ast.stmt], way: Way) -> Compiled:
+def _all_variants(program: Program, statements: Sequence[ast.stmt], way: Way) -> Compiled:
+    """Translate the statements once for each function, or class of object, that they were given."""
+    attempts = [_unambiguous(program, statements, way, {})]
+    first = attempts[0].frame.lifting
+    if (count := math.prod(first.choices)) > _MOST_VARIANTS:
+        raise Declined("the code is given too many different functions")
+    for variant in range(1, count):
+        other = _unambiguous(program, statements, way._replace(variant=variant), first.new_names)
+        first.new_names |= other.frame.lifting.new_names
+        first.translated |= other.frame.lifting.translated
+        if other.frame.lifting.knows(OWN_ROUNDING):
+            first.learn(OWN_ROUNDING)
+        if all(other.lines != each.lines for each in attempts):
+            attempts.append(other)
+    return Compiled(wrapped(attempts), first)
+
+
+def _unambiguous(
+    program: Program, statements: Sequence[ast.stmt], way: Way, taken_names: dict[str, str]
+) -> Attempt:
     if not way.is_late:
         with contextlib.suppress(Ambiguous):
-            return _compiled(program, statements, way)
-    return _compiled(program, statements, way._replace(is_steady=True))
+            return _compiled(program, statements, way, taken_names)
+    return _compiled(program, statements, way._replace(is_steady=True), taken_names)
 
 
-def _compiled(program: Program, statements: Sequence[ast.stmt], way: Way) -> Compiled:
+def _compiled(
+    program: Program, statements: Sequence[ast.stmt], way: Way, taken_names: dict[str, str]
+) -> Attempt:
     left_out, facts = set[ast.stmt](), list[Hashable]()
     while True:
-        lifting = Lifting(program, statements, left_out, way)
+        lifting = Lifting(program, statements, left_out, way, taken_names)
         for fact in facts:
             lifting.learn(fact)
         try:
@@ -80,7 +103,7 @@ def _compiled(program: Program, statements: Sequence[ast.stmt], way: Way) -> Com
         )
         if can_wait and not lifting.is_under_way and _makes_attributes(lifting):
             raise Ambiguous("an attribute does not exist before the first turn")
-        return Compiled(wrapped(frame, body), lifting)
+        return attempted(frame, body)
 
 
 def _settled(lifting: Lifting) -> tuple[Translator, str]:

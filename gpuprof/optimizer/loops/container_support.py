@@ -154,4 +154,17 @@ def set_entry(table, key, value):
         slots[:] = [-1] * (4 * len(slots))
         for position, each in enumerate(keys):
             slots[$slot_of(table, each)] = position
+
+def has_text(word):
+    """Return bool(word), for a word's number or None."""
+    return word is not None and word != -1
+
+def place_among(values, x, is_after):
+    """Return bisect.bisect_right(values, x) or bisect.bisect_left(values, x)."""
+    low, high = 0, len(values)
+    while low < high:
+        middle = (low + high) // 2
+        is_above = not x < values[middle] if is_after else values[middle] < x
+        low, high = (middle + 1, high) if is_above else (low, middle)
+    return low
 '''

@@ -10,7 +10,7 @@ from .frames import CALL, Frame, Operand
 from .kinds import COUNTER, Array, Declined, Dict, Kinds, List, Number, Text, Tuple
 
 _ZEROS = {"int": 0, "float": 0.0}
-_READERS = {"list", "sorted", "min", "max", "sum", "any", "all", "dict.fromkeys"}
+_READERS = {"list", "sorted", "min", "max", "sum", "any", "all", "dict.fromkeys", "set"}
 _LAZY = "enumerate", "zip"
 
 
@@ -61,7 +61,7 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
         case "Counter", []:
             return new(frame, node, COUNTER)
         case "Counter", [given]:
-            items = sequences.iterated(frame, frame.evaluate(given))
+            items = sequences.iterated(frame, sequences.consumed(frame, given))
             made = kinds.one(_made(frame, node, COUNTER))
             _add(frame, made, sequences.hashable(frame, items), kinds.LENGTH)
             new(frame, node, COUNTER)
@@ -259,7 +259,7 @@ def _add(
     appends: bool = False,
 ) -> None:
     lifting, effects = frame.lifting, frame.lifting.effects
-    if value and not kinds.are(value, Number | Array | Tuple | List | Text | Dict):
+    if value and not kinds.are(value, Number | Array | Tuple | List | Text | Dict | kinds.Fields):
         raise Declined("a dict is given an unusual value")
     dict_inputs.expect_stored(frame, into, value)
     for each in kinds.every(into, Dict):

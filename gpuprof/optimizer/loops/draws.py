@@ -7,7 +7,7 @@ from typing import NamedTuple
 from . import arithmetic, choices, kinds, new_arrays, sequences
 from .frames import Frame, Operand
 from .kinds import Array, Declined, Kinds, Number, Place, Stream
-from .random_support import FILLED_ARRAY
+from .random_support import FILLED_ARRAY, SHARES
 from .support import JIT
 
 _NORMAL, _UNIFORM = "loc=0.0 scale=1.0", "low=0.0 high=1.0"
@@ -26,7 +26,16 @@ _GENERATOR = {
     "gamma": ("shape scale=1.0", f"{_POSITIVE}, {_SCALE}"),
     "beta": ("a b", f"{_POSITIVE}, {_POSITIVE}"),
     "poisson": ("lam=1.0", "$within({}, 0, 1e15)"),
-    "binomial": ("n p", "$within({}, 1, 1e15), $within({}, 1e-300, 1)"),
+    "binomial": ("n p", "{}, {}"),
+    "standard_gamma": ("shape", _POSITIVE),
+    "standard_t": ("df", _POSITIVE),
+    "standard_cauchy": ("", ""),
+    "chisquare": ("df", _POSITIVE),
+    "weibull": ("a", _POSITIVE),
+    "laplace": (_NORMAL, f"{{}}, {_SCALE}"),
+    "logistic": (_NORMAL, f"{{}}, {_SCALE}"),
+    "geometric": ("p", "$within({}, 1e-9, 1)"),
+    "negative_binomial": ("n p", "$within({}, 1e-9, 1e9), $within({}, 1e-6, 1)"),
     "integers": ("low high=", "{}, {}"),
 }
 _RANDOM_STATE = {
@@ -82,6 +91,8 @@ def draw(frame: Frame, node: ast.Call, stream: Stream, state: str, name: str) ->
         return choices.Choosing(frame, node, stream.family, state).draw(name, operands, given)
     if name == "multivariate_normal" and stream.family != "Random":
         return _correlated(frame, node, Method(stream.family, state, name), operands, given)
+    if name in ("dirichlet", "multinomial") and stream.family != "Random" and not given:
+        return _shares(frame, node, Method(stream.family, state, name), operands)
     if name not in _METHODS[stream.family]:
         raise Declined(f"the random method {name} cannot be compiled")
     signature, _ = _METHODS[stream.family][name]
@@ -98,7 +109,7 @@ def draw(frame: Frame, node: ast.Call, stream: Stream, state: str, name: str) ->
         shape, ndim = frame.text(size.node), new_arrays.dimensions(size.kinds)
     if name in ("normal", "uniform") and any(kinds.are(x.kinds, Array) for x in given.values()):
         return _with_arrays(frame, node, Method(stream.family, state, name), given, size)
-    if given and not size and all(kinds.are(each.kinds, Array) for each in given.values()):
+    if not size and any(kinds.are(each.kinds, Array) for each in given.values()):
         return _item_by_item(frame, node, Method(stream.family, state, name), defaults, given)
     texts = _parameters(frame, name, defaults, given)
     dtype = _dtype(name)
@@ -140,6 +151,23 @@ def _correlated(
     return kinds.one(Array("float64", 1))
 
 
+def _shares(frame: Frame, node: ast.Call, method: Method, operands: list[Operand]) -> Kinds:
+    values = [new_arrays.as_array(frame, each).kinds for each in operands]
+    is_counts = method.name == "multinomial"
+    is_plain = kinds.dtypes(kinds.join(*values)) <= {"int64", "float64"}
+    if not is_plain or list(map(kinds.rank, values)) != ([0, 1] if is_counts else [1]):
+        raise Declined(f"{method.name} is given unusual arguments")
+    if is_counts:
+        kinds.require_integers(values[0])
+    prefix = "generator" if method.family == "Generator" else "draw"
+    template = SHARES[method.name].format(prefix=prefix)
+    name = frame.lifting.support.name(f"{prefix}_{method.name}", JIT + template)
+    frame.edits[node] = (
+        f"{name}({', '.join([method.state, *(frame.text(x.node) for x in operands)])})"
+    )
+    return kinds.one(Array("int64" if is_counts else "float64", 1))
+
+
 def _parameters(
     frame: Frame, name: str, defaults: dict[str, str], given: dict[str, Operand]
 ) -> list[str]:
@@ -156,13 +184,19 @@ def _parameters(
 
 
 def _dtype(name: str) -> str:
-    return "int64" if name in (*_WHOLE, "poisson", "binomial") else "float64"
+    return (
+        "int64"
+        if name in (*_WHOLE, "poisson", "binomial", "negative_binomial", "geometric")
+        else "float64"
+    )
 
 
 def _call(frame: Frame, method: Method, texts: list[str], shape: str) -> str:
     family, state, name = method
     how = _METHODS[family][name][1]
-    if family == "Generator":
+    if (family, name) == ("Generator", "binomial"):
+        how = "generator_binomial"
+    elif family == "Generator":
         arguments = [frame.written(how, *texts), shape and f"size={shape}"]
         return f"{state}.{name}({', '.join(filter(None, arguments))})"
     helper, *fixed = how.split()
@@ -194,16 +228,19 @@ def _item_by_item(
         or list(given) != [*defaults][: len(given)]
     ):
         raise Declined(f"{method.name} is given unusual arrays")
-    items = {}
-    for name, (_, value) in given.items():
+    arrays = {x: each for x, each in given.items() if kinds.are(each.kinds, Array)}
+    if any(each.node in frame.with_effects for each in given.values()) and arrays != given:
+        raise Declined("an expression with effects would not run exactly once")
+    items = dict(given)
+    for name, (_, value) in arrays.items():
         if kinds.rank(value) != 1:
             raise Declined(f"{method.name} is given unusual arrays")
         text = frame.new_name((node, name), f"each_{name}")
         items[name] = frame.made_up(text, sequences.iterated(frame, value))
     one = _call(frame, method, _parameters(frame, method.name, defaults, items), "")
-    targets = ", ".join(frame.text(each.node) for each in items.values())
-    source = "$paired({}, {})" if len(given) == 2 else "{}"
-    vectors = (each.node for each in given.values())
+    targets = ", ".join(frame.text(items[each].node) for each in arrays)
+    source = "$paired({}, {})" if len(arrays) == 2 else "$not_empty({})"
+    vectors = (each.node for each in arrays.values())
     dtype = _dtype(method.name)
     frame.edit(node, f"$np.array([{{}} for {{}} in {source}], $np.{dtype})", one, targets, *vectors)
     return kinds.one(Array(dtype, 1))

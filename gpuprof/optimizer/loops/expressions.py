@@ -7,7 +7,9 @@ import itertools
 from . import (
     arithmetic,
     calls,
+    closures,
     dicts,
+    fields,
     indexing,
     kinds,
     new_arrays,
@@ -60,7 +62,9 @@ def evaluate(frame: Frame, node: ast.expr) -> Kinds:
         case ast.List():
             return sequences.new_list(frame, node, list(map(frame.operand, node.elts)))
         case ast.Dict():
-            return dicts.display(frame, node)
+            return fields.of_dict(frame, node) or dicts.display(frame, node)
+        case ast.Lambda():
+            return closures.defined(frame, node)
         case ast.DictComp():
             return dicts.comprehension(frame, node)
         case ast.Set() if _is_searched(frame, node):
@@ -71,6 +75,12 @@ def evaluate(frame: Frame, node: ast.expr) -> Kinds:
             made = kinds.one(kinds.Set(frame.lifting.site((frame, node))))
             for each in node.elts:
                 sequences.use_set(frame, made, frame.evaluate(each))
+            return made
+        case ast.SetComp():
+            made = kinds.one(kinds.Set(frame.lifting.site((frame, node, "set"))))
+            items = sequences.read_items(frame, sequences.comprehension(frame, node))
+            sequences.use_set(frame, made, items)
+            frame.edit(node, "set({})", node)
             return made
         case ast.ListComp():
             return sequences.comprehension(frame, node)
@@ -96,7 +106,10 @@ def truth(frame: Frame, node: ast.expr) -> None:
     elif kinds.are(value, kinds.Set) and not value & kinds.NONE:
         frame.edit(node, "len({})", node)
     elif kinds.are(value, Text):
-        frame.lifting.learn(REAL_STRINGS)
+        if frame.lifting.is_spelt(value):
+            frame.edit(node, "$has_items({})", node)
+        elif not frame.lifting.knows(REAL_STRINGS):
+            frame.edit(node, "$has_text({})", node)
     elif kinds.are(value, Record) and frame.lifting.program.is_always_true(
         kinds.single(value, Record).type
     ):
@@ -131,8 +144,9 @@ def binary(
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Kinds:
-    if isinstance(node.value, ast.Attribute) and node.value.attr == "r_":
-        return new_arrays.steps(frame, node)
+    if isinstance(node.value, ast.Attribute) and node.value.attr in ("r_", "c_"):
+        is_range = isinstance(node.slice, ast.Slice)
+        return new_arrays.steps(frame, node) if is_range else new_arrays.side_by_side(frame, node)
     value = frame.evaluate(node.value)
     if not isinstance(getattr(node.slice, "value", None), str):
         frame.lifting.require_table(value)
@@ -140,6 +154,8 @@ def _subscript(frame: Frame, node: ast.Subscript) -> Kinds:
         return dicts.read(frame, node, value)
     if not value - kinds.NONE:
         raise kinds.NotKnownYet("a value is None, or has no kind")
+    if kinds.are(value, kinds.Fields):
+        return fields.read(frame, node, value)
     if kinds.are(value, Record):
         return variables.read_column(frame, node, kinds.single(value, Record))
     if not kinds.are(value, Holder):

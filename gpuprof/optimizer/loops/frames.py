@@ -35,6 +35,8 @@ class Frame(abc.ABC):
             statements' variables are places, and a helper's or a comprehension's are plain names.
         edits: the new text of each expression or statement that changes.
         needs: the places that this function takes as arguments, with their names in it.
+        definer: the function that this one is defined in, if that is translated too.
+        lent: this function's own variables that functions defined in it read.
         host: for a generator, the function that its code is written into.
     """
 
@@ -48,6 +50,8 @@ class Frame(abc.ABC):
         self.needs: dict[Place, str] = {}
         self.callees: dict[tuple[ast.AST, Function], Frame] = {}
         self.function_place: Place | None = None
+        self.definer: Frame | None = None
+        self.lent: dict[Place, str] = {}
         self.hidden: list[str] = []  # the variables of the comprehensions that are being read
         self.returned: Kinds = frozenset()
         self.yielded: Kinds = frozenset()
@@ -100,6 +104,11 @@ class Frame(abc.ABC):
         yield self
         if self.caller:
             yield from self.caller.callers()
+
+    def definers(self) -> Iterator["Frame"]:
+        if self.definer:
+            yield self.definer
+            yield from self.definer.definers()
 
     @contextlib.contextmanager
     def inner_scope(self) -> Iterator[None]:
@@ -172,6 +181,8 @@ class Frame(abc.ABC):
 
     def argument(self, place: Place) -> str:
         """Return the name of a place in this function, and have the callers pass it in."""
+        if place in self.lent:
+            return self.lent[place]
         if self.host:
             self.needs[place] = self.host.argument(place)
         elif place not in self.needs:
@@ -179,6 +190,10 @@ class Frame(abc.ABC):
             name = place.words[-1] if is_mentioned else self.new_name(place, *_spellings(place))
             self.needs[place] = name
         return self.needs[place]
+
+    def owns(self, name: str) -> bool:
+        """Whether a variable is a helper's or a comprehension's, and so is no place."""
+        return name in self._own_variables or name in self.hidden
 
     def own_name(self, name: str) -> str:
         """Return how the translation spells one of this function's own variables."""
@@ -207,7 +222,7 @@ class Frame(abc.ABC):
             if is_assignable or owner is lifting.scope or not self._is_rebound(owner, name):
                 return Place(name, (name,))
         if not isinstance(owner, ast.Module):
-            if not self.function_place or self._is_rebound(owner, name):
+            if not self.function_place or self.definer or self._is_rebound(owner, name):
                 raise Declined(f"{name} belongs to a function that the loop cannot see")
             text = self.top.written('$captured({}, "{}")', self.function_place.text, name)
             return Place(text, (name,))
@@ -227,10 +242,10 @@ class Frame(abc.ABC):
     def _means(self, place: Place) -> bool:
         """Whether the place's last word is the name of that very place in this function."""
         name = place.words[-1]
-        if len(place.words) > 1 or (
-            self.function and name in self.lifting.program.locals(self.function)
-        ):
+        if len(place.words) > 1 or name in self._own_variables:
             return False
+        if any(each.owns(name) for each in self.definers()):
+            return any(place in each.lent for each in self.definers())
         return self.place_of(self.nodes[0], name) == place
 
 

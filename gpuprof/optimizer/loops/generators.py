@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from .. import names
 from ..sources import indent
-from . import calls, kinds
+from . import calls, kinds, sequences
 from .frames import Frame
 from .kinds import Declined, Function, Kinds
 
 YIELDED = "__yielded__"
+_FIXED = kinds.Number | kinds.Tuple | kinds.Items | kinds.Library | kinds.Holder
 
 
 class Inlined(NamedTuple):
@@ -25,9 +26,11 @@ def inlined(frame: Frame, loop: ast.For) -> Inlined | None:
     yields = [x for x in names.walk(definition.body if definition else ()) if _is_yield(x)]
     if not definition or not yields or not isinstance(call, ast.Call):
         return None
+    if len(yields) > 1:
+        return None
     function = kinds.single(frame.evaluate(call.func), Function)
     callee, given = calls.prepared(frame, call, function, getattr(call.func, "value", call))
-    if function.node is not definition or len(yields) > 1 or not _fits(callee, yields[0], loop):
+    if function.node is not definition or not _fits(callee, yields[0], loop):
         raise Declined("a generator is not a plain loop around one yield")
     callee.host = frame
     lines = [
@@ -39,6 +42,29 @@ def inlined(frame: Frame, loop: ast.For) -> Inlined | None:
     if callee.needs.keys() & frame.lifting.assigned.keys() - frame.lifting.boxes.keys():
         raise Declined("a generator reads a variable that the loop assigns")
     return Inlined("\n".join(lines), callee.yielded)
+
+
+def add_to_list(frame: Frame, statement: ast.Expr, value: ast.expr) -> None:
+    """Translate a `yield` of a generator that is not inlined. Its copy returns all the items."""
+    site, name = frame.lifting.site((frame, "yielded")), frame.new_name("yielded", "yielded")
+    frame.lifting.add_items(site, frame.evaluate(value))
+    frame.edit(statement, "{}.append({})", name, frame.bracketed(value))
+
+
+def as_list(frame: Frame, code: str, has_effects: bool) -> str:
+    """Return the body of such a copy, if it cannot matter when the generator's code runs."""
+    lifting, name = frame.lifting, frame.new_name("yielded", "yielded")
+    site, found = lifting.site((frame, "yielded")), {x for y in frame.found.values() for x in y}
+    is_fixed = all(isinstance(each, _FIXED) for each in found) and not frame.callees
+    is_plain = not any(isinstance(each, ast.Return | ast.While) for each in frame.inside)
+    if has_effects or not (is_fixed and is_plain) or frame.needs.keys() & lifting.assigned.keys():
+        raise Declined("a generator depends on when it runs")
+    frame.returned = kinds.one(kinds.Items(site.items))
+    return f"{name} = {sequences.empty_list(frame, site)}\n{code}\nreturn {name}"
+
+
+def is_listed(frame: Frame) -> bool:
+    return not frame.host and frame is not frame.top and any(map(_is_yield, frame.inside))
 
 
 def with_body(frame: Frame, loop: ast.For, generator: Inlined) -> str:

@@ -14,7 +14,12 @@ def read(frame: Frame, node: ast.Subscript, value: Kinds) -> Kinds:
         if block := _block(frame, node, value):
             frame.edit(node, "{}[{}][:, {}]", frame.bracketed(node.value), *block)
             return frozenset(Array(each, 2) for each in kinds.dtypes(value))
-        return _of_arrays(frame, node, value)
+        found = _of_arrays(frame, node, value)
+        mask = frame.found.get(node.slice, frozenset())
+        is_mask = kinds.are(mask, Array) and kinds.dtypes(mask) == {"bool"}
+        if is_mask and kinds.rank(value) == 1 and isinstance(node.ctx, ast.Load):
+            frame.edit(node, "$selected({}, {})", node.value, node.slice)
+        return found
     if kinds.are(value, Tuple):
         if value & kinds.NONE:
             frame.edit(node.value, "$known_tuple({})", node.value)
@@ -204,6 +209,12 @@ def _select_by_array(frame: Frame, node: ast.Subscript, part: ast.expr, index: K
             frame.found.get(x) == kinds.NONE for x in before
         ):
             raise Declined("Numba takes only simple indices that are arrays")
+        if (
+            part is node.slice
+            and isinstance(node.ctx, ast.Load)
+            and kinds.rank(frame.found[node.value]) == 1
+        ):
+            return  # The helper that selects the items checks the mask.
         axis = frame.written("{}[{}]", frame.bracketed(node.value), ", ".join("0" * len(before)))
         frame.edit(part, "$masked({}, {})", axis if before else node.value, part)
 

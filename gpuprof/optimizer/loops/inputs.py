@@ -5,7 +5,7 @@ import itertools
 from . import kinds, list_inputs, sequences
 from .frames import Frame
 from .kinds import Ambiguous, Array, Declined, Kinds, List, Place, Stream
-from .lifting import CHARACTERS, REAL_STRINGS
+from .lifting import CHARACTERS, REAL_STRINGS, RECURSES
 from .passing import Passing
 from .results import Results
 
@@ -29,6 +29,8 @@ def passed(frame: Frame, results: Results) -> Passing:
             passing.arguments[frame.needs[place]] = _argument(passing, place, value)
     for place in tables:
         _add_table(passing, place, inputs[place])
+    if frame.lifting.knows(RECURSES) and passing.arrays:  # Any other has a type of its own.
+        passing.require("$require(all(a.flags.behaved for a in [{}]))", ", ".join(passing.arrays))
     _add_undoing(passing)
     _check_shared_contents(passing, places)
     _check_shared_holders(passing, places)
@@ -69,7 +71,7 @@ def _add_characters(passing: Passing, place: Place, value: Kinds) -> None:
     frame, text = passing.frame, place.text
     if passing.lifting.knows(REAL_STRINGS) or not kinds.are(value, kinds.Text):
         raise Declined(f"{text} is used as more than a sequence of characters")
-    passing.require_type("str, $np.ndarray", text)
+    passing.require_type("str, list, $np.ndarray", text)
     passing.require("$require(set(map(len, {})) <= {{1}})", text)
     passing.arguments[frame.needs[place]] = frame.written('$code_points("".join({}))', text)
 

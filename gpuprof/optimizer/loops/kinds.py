@@ -85,6 +85,16 @@ class Tuple:
     items: tuple["Kinds", ...]
 
 
+@dataclass(frozen=True)
+class Fields:
+    """A record that compiled code makes. `maker` spells its class, unless it is a dict."""
+
+    keys: tuple[str, ...]
+    values: Tuple
+    maker: str
+    nodes: frozenset[ast.expr]
+
+
 @dataclass(eq=False)
 class ListSite:
     """What is known of the lists that one expression makes, or of those that are an input.
@@ -196,11 +206,15 @@ class Library:
 
 @dataclass(frozen=True)
 class Function:
-    """One of the user's functions. `owner` is what a method is bound to."""
+    """One of the user's functions. `owner` is what a method is bound to.
+
+    `definer` is the frame that defines it, if that is translated too. Its place then has no text.
+    """
 
     node: ast.FunctionDef | ast.Lambda
     place: Place
     owner: Holder | Record | None = None
+    definer: Any = None
 
 
 Static = Holder | Library | Function  # These are settled now, and leave no trace in compiled code.
@@ -208,6 +222,7 @@ Kind = (
     Number
     | Array
     | Tuple
+    | Fields
     | List
     | Set
     | Dict
@@ -257,13 +272,28 @@ def join(*sets: Iterable[Kind]) -> Kinds:
             raise Declined("tuples differ in length")
         columns = zip(*(each.items for each in tuples), strict=True)
         found = found.difference(tuples) | {Tuple(tuple(join(*each) for each in columns))}
+    if len(records := select(found, Fields)) > 1:
+        if len({(each.keys, each.maker) for each in records}) > 1:
+            raise Declined("records differ in their fields")
+        values = single(join(each.values for each in records), Tuple)
+        nodes = frozenset(node for each in records for node in each.nodes)
+        found = found.difference(records) | {replace(records[0], values=values, nodes=nodes)}
     return frozenset(found)
+
+
+def as_tuples(kinds: Kinds) -> Kinds:
+    """Return the kinds with each record as the tuple that holds it."""
+    if select(kinds, Fields) and not are(kinds, Fields):
+        raise Declined("a value is not always a record")
+    return frozenset(each.values if isinstance(each, Fields) else each for each in kinds)
 
 
 def widened(kinds: Kinds) -> Kinds:
     """Return the kinds with no limit on integers that vary."""
 
     def widen(kind: Kind) -> Kind:
+        if isinstance(kind, Fields):
+            return replace(kind, values=Tuple(tuple(map(widened, kind.values.items))))
         if isinstance(kind, Tuple):
             return Tuple(tuple(map(widened, kind.items)))
         if isinstance(kind, Number) and is_python_int(kind) and is_computed(kind):

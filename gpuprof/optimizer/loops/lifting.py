@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from .support import Support
 WIDENED = "some list holds its integers as floats"
 CHARACTERS = "an array of characters is read as a string"
 REAL_STRINGS = "needs real strings"
+RECURSES = "a function calls itself"
 IS_TABLE = "is a dict that is more than a holder of values"
 _RARE = 0.06  # of a loop's turns
 Seen = Callable[[], Sequence[Value]]
@@ -29,6 +31,7 @@ class Way(NamedTuple):
         is_pruned: whether to leave out all the branches that never ran.
         is_shared: whether Python runs the turns that take a rare branch.
         keeps_bits: whether products and sums are to be rounded as NumPy rounds them.
+        variant: which function to compile for, where a variable was seen to hold several.
     """
 
     is_steady: bool = False
@@ -36,6 +39,7 @@ class Way(NamedTuple):
     is_pruned: bool = False
     is_shared: bool = False
     keeps_bits: bool = False
+    variant: int = 0
 
 
 class Lifting:
@@ -43,6 +47,7 @@ class Lifting:
 
     Attributes:
         left_out: the first statement of each block that gives up, so that Python takes over.
+        choices: each number of functions that some variable was seen to hold.
         current: the lifted statement that is being read.
         is_under_way: whether Python may have run some of the loop's turns already.
         inputs: the kinds that each place has as the code begins. The wrapper checks them.
@@ -70,8 +75,10 @@ class Lifting:
         statements: Sequence[ast.stmt],
         left_out: set[ast.stmt],
         way: Way,
+        taken_names: dict[str, str],
     ) -> None:
-        self.left_out = left_out
+        self.left_out, self._taken_names = left_out, taken_names
+        self.choices: list[int] = []
         self.returns = any(isinstance(each, ast.Return) for each in names.walk(statements))
         self.read_later = program.evidence.read_later(statements)
         self.program, self.evidence = program, program.evidence
@@ -106,7 +113,7 @@ class Lifting:
         self.changed: dict[Place, None] = {}
         self.checks: dict[str, None] = {}
         self.unknown: dict[Hashable, Declined] = {}
-        self.new_names: dict[str, str] = {}  # what each new top-level name stands for
+        self.new_names = dict(self._taken_names)  # what each new top-level name stands for
         self.copies: dict[str, str] = {}  # the definition of each compiled helper, by its name
         self.translated: set[ast.stmt] = set()
         self.support.clear()
@@ -115,6 +122,13 @@ class Lifting:
         """Whether compiled code may give up at a block, since it seldom or never ran."""
         turns = self.evidence.runs(getattr(self.statements[0], "body", self.statements)[0])
         return max(map(self.evidence.runs, block)) <= self.way.is_shared * _RARE * turns
+
+    def chosen(self, values: Sequence[Value]) -> Value:
+        """Return this variant's function. Variables with equally many are taken to go together."""
+        if len(values) not in self.choices:
+            self.choices.append(len(values))
+        earlier = math.prod(self.choices[: self.choices.index(len(values))])
+        return values[self.way.variant // earlier % len(values)]
 
     def learn(self, fact: Hashable) -> None:
         self.has_learnt |= fact not in self._facts
@@ -158,7 +172,7 @@ class Lifting:
             self.link(frozenset(kinds.List(each.values) for each in tables))
         if self.is_spelt(found):
             self.spell(found)
-        for each_tuple in kinds.select(found, kinds.Tuple):
+        for each_tuple in kinds.select(kinds.as_tuples(found - kinds.UNASSIGNED), kinds.Tuple):
             for item in each_tuple.items:
                 self.link(item)
 
@@ -173,6 +187,9 @@ class Lifting:
 
     def require_table(self, found: Kinds) -> None:
         """Start again if a dict has so far been taken for a holder of values."""
+        for record in kinds.select(found, kinds.Fields):
+            if not record.maker:
+                raise kinds.SecondThought((next(iter(record.nodes)), IS_TABLE))
         for each in kinds.select(found, kinds.Holder):
             if each.is_dict:
                 if self.knows((each.place, IS_TABLE)):

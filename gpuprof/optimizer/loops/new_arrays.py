@@ -118,6 +118,24 @@ def steps(frame: Frame, node: ast.Subscript) -> Kinds:
     return kinds.one(Array("int64", 1))
 
 
+def side_by_side(frame: Frame, node: ast.Subscript) -> Kinds:
+    """Translate `np.r_[a, b]` and `np.c_[a, b]`."""
+    name, parts = (
+        kinds.single(frame.evaluate(node.value), Library).name,
+        getattr(node.slice, "elts", []),
+    )
+    operands = [as_array(frame, frame.operand(each)) for each in parts]
+    ranks = [kinds.rank(each.kinds) for each in operands]
+    dtypes = {kinds.only_dtype(each.kinds) for each in operands}
+    allowed = {"numpy.r_": {0, 1}, "numpy.c_": {1, 2}}.get(name, set())
+    if not parts or not allowed.issuperset(ranks) or dtypes - {"int64", "float64"}:
+        raise Declined(f"{name} is given unusual arguments")
+    forms = ("{}" if each else "$np.full(1, {})" for each in ranks)
+    function = "concatenate" if name == "numpy.r_" else "column_stack"
+    frame.edit(node, f"$np.{function}(({', '.join(forms)},))", *parts)
+    return kinds.one(Array(min(dtypes), max(allowed)))
+
+
 def dimensions(value: Kinds) -> int:
     """Return the number of dimensions that a shape gives an array."""
     lengths = kinds.single(value, Tuple).items if kinds.are(value, Tuple) else (value,)

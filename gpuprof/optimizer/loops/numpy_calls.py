@@ -4,7 +4,17 @@ import ast
 import operator
 from collections.abc import Sequence
 
-from . import arithmetic, fusing, kinds, new_arrays, products, reductions, sequences, shapes
+from . import (
+    arithmetic,
+    fusing,
+    kinds,
+    new_arrays,
+    numpy_forms,
+    products,
+    reductions,
+    sequences,
+    shapes,
+)
 from .frames import Frame, Operand, scalar_type
 from .kinds import Array, Declined, Kinds, Number, Tuple
 from .new_arrays import as_array, dimensions
@@ -35,13 +45,13 @@ _OTHERS = {
     "flatnonzero": "1", "argwhere": "12", "array_equal": "12 12", "allclose": "012 012",
     "isclose": "012 012", "where": "0123 0123 0123", "clip": "0123 0123 0123", "real": "0",
     "imag": "0", "angle": "01", "diag": "1", "convolve": "1 1",
-    "percentile": "1 0", "quantile": "1 0", "corrcoef": "1 1",
+    "quantile": "1 0", "corrcoef": "1 1",
     "linalg.inv": "2", "linalg.det": "2", "linalg.solve": "2 12", "linalg.cholesky": "2",
     "linalg.pinv": "2",
 }  # fmt: skip
 _ANY_DTYPE = "unique", "flatnonzero", "argwhere"
 _OWN_VERSIONS = {"clip": "$clip_number", "cross": "$cross_product"}
-_OWN_VERSIONS |= {"percentile": "$percentile_of", "quantile": "$quantile_of"}
+_OWN_VERSIONS |= {"quantile": "$quantile_of"}
 _METHODS = {*reductions.REDUCTIONS, "dot", "clip", "argsort", "trace", "round", "conjugate"}
 _METHODS |= {
     "conj",
@@ -53,6 +63,8 @@ _METHODS |= {
     "transpose",
     "squeeze",
     "repeat",
+    "searchsorted",
+    "cumprod",
 }
 _INTEGERS = kinds.one(Array("int64", 1))
 
@@ -117,6 +129,8 @@ def method(frame: Frame, node: ast.Call, owner: Operand, name: str) -> Kinds:
 
 
 def function(frame: Frame, node: ast.Call, name: str, *owner: Operand) -> Kinds:
+    if found := numpy_forms.translated(frame, node, name, owner):
+        return found
     if name in new_arrays.MAKERS:
         return new_arrays.create(frame, node, name, owner)
     if name in reductions.REDUCTIONS:
@@ -130,6 +144,11 @@ def function(frame: Frame, node: ast.Call, name: str, *owner: Operand) -> Kinds:
     if found := _special(frame, node, name, operands):
         return found
     out = keywords.pop("out", None)
+    if name == "clip" and len(operands) == 1 and keywords.keys() <= {"min", "max"}:
+        keywords = {
+            f"a_{x}": keywords.get(x) or frame.made_up("None", kinds.NONE).node
+            for x in ("min", "max")
+        }
     for each in _KEYWORDS.get(name, ())[len(operands) :]:
         if each not in keywords:
             break
@@ -242,7 +261,7 @@ def _special(frame: Frame, node: ast.Call, name: str, operands: Sequence[Operand
 def _is_summed(frame: Frame, node: ast.expr) -> bool:
     parent = frame.source.parent(node)
     name = frame.lifting.evidence.name(parent.func) if isinstance(parent, ast.Call) else ""
-    return name.removeprefix("numpy.") in (*reductions.REDUCTIONS, "sqrt", "log", "abs")
+    return name.removeprefix("numpy.") in (*reductions.REDUCTIONS, "sqrt", "log", "abs", "absolute")
 
 
 def _operator(frame: Frame, node: ast.Call, name: str, left: Operand, right: Operand) -> Kinds:
@@ -313,9 +332,9 @@ def _plain_call(frame: Frame, node: ast.Call, name: str, operands: Sequence[Oper
         raise Declined(f"{name} is given a narrow dtype")
     if is_narrow and made != {"bool"}:
         arithmetic.promote(frame, operands, found)
-    if name.startswith(("linalg.", "percentile", "quantile", "corrcoef")) and kinds.dtypes(
-        values[0]
-    ) != {"float64"}:
+    if name.startswith(("linalg.", "quantile", "corrcoef")) and kinds.dtypes(values[0]) != {
+        "float64"
+    }:
         raise Declined(f"{name} is given an unusual dtype")
     for each in operands:
         if name == "outer" and kinds.rank(each.kinds) > 1:

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from ..sources import Source
 from ..values import Value
 from . import kinds
 from .kinds import Declined, Kind, Kinds, ListSite, Number, Place
@@ -11,6 +12,7 @@ from .lifting import CHARACTERS, IS_TABLE, Lifting
 
 _STREAMS = "numpy.random.Generator", "numpy.random.RandomState", "random.Random"
 _DEFAULTING = "collections.defaultdict", "collections.Counter"
+_CHARACTERS = Value("numpy.ndarray", "<U1", ((1,),))
 _WIDER = "bool", "int", "uint", "float", "complex"
 
 
@@ -18,6 +20,8 @@ def observed(lifting: Lifting, place: Place, values: Iterable[Value]) -> Kinds:
     values = list(values)
     if lifting.way.is_steady and any(each.type != "NoneType" for each in values):
         values = [each for each in values if each.type != "NoneType"]
+    if any(each.type != "list" for each in values) and all(map(_is_characters, values)):
+        values = [_CHARACTERS if each.type == "list" else each for each in values]
     numbers = _numbers(lifting, values, place.text)
     return kinds.join(numbers, (_kind(lifting, place, x) for x in values if not x.is_number))
 
@@ -42,7 +46,7 @@ def give(lifting: Lifting, site: ListSite, items: Kinds) -> None:
 def _kind(lifting: Lifting, place: Place, value: Value) -> Kind:
     if value.is_array and value.dtype in kinds.DTYPES and value.ndim:
         return kinds.Array(value.dtype, value.ndim, place)
-    if value.is_array and value.dtype == "<U1" and value.ndim == 1:
+    if value.kind == _CHARACTERS.kind:
         lifting.learn((place, CHARACTERS))
         lifting.learn(CHARACTERS)
         lifting.spell(kinds.one(text := kinds.Text(origin=place)))
@@ -102,14 +106,24 @@ def _factory(lifting: Lifting, place: Place, type_name: str) -> str | ast.Lambda
     evidence, found = lifting.evidence, {}
     for node in lifting.program.nodes:
         if isinstance(node, ast.Call) and evidence.name(node.func) == type_name and node.args:
-            targets = getattr(evidence.source(node).parent(node), "targets", [node])
-            found[ast.unparse(targets[0]).rpartition(".")[2].lower()] = node.args[0]
+            found[_name_given(evidence.source(node), node)] = node.args[0]
     factory = found.get(place.words[-1].lower()) or next(iter(found.values()), None)
     if isinstance(factory, ast.Lambda):
         return factory
     if not factory or (name := evidence.name(factory)) not in ("int", "float", "list"):
         raise Declined(f"{place.text} has an unusual factory")
     return name
+
+
+def _name_given(source: Source, value: ast.expr) -> str:
+    """Return the last word of the variable or attribute that a value is assigned to."""
+    parent = source.parent(value)
+    if isinstance(parent, ast.Tuple):
+        whole = getattr(source.parent(parent), "targets", [parent])[0]
+        target = dict(zip(parent.elts, getattr(whole, "elts", ()), strict=False)).get(value, value)
+    else:
+        target = getattr(parent, "targets", [getattr(parent, "target", value)])[0]
+    return ast.unparse(target).rpartition(".")[2].lower()
 
 
 def _nested(
@@ -165,6 +179,12 @@ def _items(lifting: Lifting, site: ListSite, place: Place, items: Sequence[Value
         if is_object and lifting.program.holds_plain_attributes(first):
             return kinds.one(kinds.Record(place, first.type))
     raise Declined(f"{place.text} holds values that cannot be compiled")
+
+
+def _is_characters(value: Value) -> bool:
+    are_single = all(each.type == "str" and each.shapes == ((1,),) for each in value.items)
+    is_list = value.type == "list" and bool(value.items) and are_single
+    return is_list or value.type == "str" or value.kind == _CHARACTERS.kind
 
 
 def _is_mixed(items: Sequence[Value]) -> bool:

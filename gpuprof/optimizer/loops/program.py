@@ -12,10 +12,11 @@ from .. import names
 from ..evidence import Evidence
 from ..sources import Source
 from ..values import Value
-from .kinds import Declined
+from .kinds import Declined, Fields
 
 Function = ast.FunctionDef | ast.Lambda
 _PLAIN_HOLDERS = "types.SimpleNamespace", "argparse.Namespace"
+_SCOPES = ast.Lambda | ast.comprehension
 _NAME_FIELDS = "id", "attr", "name", "module"
 _CONCURRENT = {"threading", "ThreadPool", "ThreadPoolExecutor", "SIGINT", "SIGALRM", "SIGTERM"}
 _STARRED = {"math": {"pow"}, "cmath": set[str](), "random": set[str]()}
@@ -142,12 +143,48 @@ class Program:
             raise Declined(f"{name} may be a property")
         return found if is_made or decorators - {"staticmethod"} else []
 
-    def qualified_name(self, function: Function) -> str:
-        """Return a function's `__qualname__`, or "" if another function has the same."""
-        name = getattr(function, "name", "")
+    def qualified_name(self, function: Function, by_names: bool = False) -> str:
+        """Return a function's `__qualname__`, or "" if another function has the same.
+
+        With `by_names`, a lambda may share it with those that have other names in them.
+        """
+        name, own = getattr(function, "name", ""), self._qualified(function)
         others = self._definitions[name] if name else self._lambdas
-        spellings = [self._qualified(each) for each in others if isinstance(each, Function)]
-        return own if spellings.count(own := self._qualified(function)) == 1 else ""
+        twins = [x for x in others if isinstance(x, Function) and self._qualified(x) == own]
+        inner = (x for each in twins for x in ast.walk(body_of(each)[0]))
+        if by_names and not name and not any(isinstance(x, _SCOPES) for x in inner):
+            twins = [each for each in twins if names_in(each) == names_in(function)]
+        return own if len(twins) == 1 else ""
+
+    def kept_arguments(self, binding: ast.AST | None) -> list[str]:
+        """Return the fields of a class, if making an object does nothing but keep them."""
+        if not isinstance(binding, ast.ClassDef) or binding.keywords:
+            return []
+        methods = {x.name: x for x in binding.body if isinstance(x, ast.FunctionDef)}
+        marks = [ast.unparse(getattr(x, "func", x)) for x in binding.decorator_list + binding.bases]
+        hooks = {"__new__", "__post_init__", "__del__", *names.ATTRIBUTE_HOOKS}
+        if hooks & methods.keys():
+            return []
+        if not marks and (init := methods.get("__init__")):
+            owner, *keys = (each.arg for each in init.args.args)
+            lines = sorted(ast.unparse(x) for x in init.body[bool(ast.get_docstring(init)) :])
+            is_plain = lines == sorted(f"{owner}.{each} = {each}" for each in keys)
+            return keys if is_plain and methods.keys().isdisjoint(keys) else []
+        is_record = [x.rpartition(".")[2] for x in marks] in (["dataclass"], ["NamedTuple"])
+        fields = [x for x in binding.body if isinstance(x, ast.AnnAssign)]
+        is_plain = not any("Var" in ast.unparse(x) or "field(" in ast.unparse(x) for x in fields)
+        is_plain &= is_record and "__init__" not in methods
+        return [ast.unparse(each.target) for each in fields] if is_plain else []
+
+    def may_change(self, record: Fields) -> bool:
+        """Whether any code assigns a part of such a record, other than to make it."""
+        if not record.maker:
+            entries = (x for key, uses in self._uses.items() if key[0] == "[" for x in uses)
+            stores = (x for x in entries if is_store(x) and isinstance(x, ast.Subscript))
+            return any(y.type == "dict" for x in stores for y in self.evidence.values(x.value))
+        stores = (x for key in record.keys for x in self.attribute_uses(key) if is_store(x))
+        scopes = (self.evidence.source(each).scope(each) for each in stores)
+        return any(getattr(each, "name", "") != "__init__" for each in scopes)
 
     def function(self, value: Value) -> Function | None:
         """Return the user's function or lambda that a value was."""
@@ -221,6 +258,12 @@ class Program:
     def _binds(self, definition: ast.AST, owner: ast.AST, name: str) -> bool:
         is_method = isinstance(self.evidence.source(definition).scope(definition), ast.ClassDef)
         return not is_method and self.owner(definition, name) is owner
+
+
+def names_in(function: Function) -> set[str]:
+    spellings = (getattr(x, key, None) for x in ast.walk(function) for key in ("id", "attr"))
+    parameters = (x.arg for x in ast.walk(function) if isinstance(x, ast.arg))
+    return {*filter(None, spellings), *parameters}
 
 
 def is_store(node: ast.AST) -> bool:

@@ -134,7 +134,7 @@ def paired(a, b):
 
 def draw_binomial(state, n, p):
     """Return what np.random.binomial would, where it draws by inversion."""
-    if not (0 < p < 1 and n >= 1 and n == int(n) and n * min(p, 1 - p) <= 30):
+    if not (0 <= p <= 1 and n >= 0 and n == int(n) and n * min(p, 1 - p) <= 30):
         raise ValueError
     chance = p if p <= 0.5 else 1.0 - p
     mean, other = n * chance, 1.0 - chance
@@ -146,6 +146,16 @@ def draw_binomial(state, n, p):
         left -= step
         step = ((n - count + 1) * chance * step) / (count * other)
     return count if p <= 0.5 else int(n) - count
+
+def generator_binomial(generator, n, p):
+    """Return generator.binomial(n, p), which draws nothing if either is zero."""
+    if $within(n, 0, 1e15) != int(n) or not 0 <= p <= 1:
+        raise ValueError
+    return generator.binomial(int(n), float(p)) if n and p else 0
+
+def generator_gamma(generator, shape, scale):
+    """Return generator.gamma(shape, scale)."""
+    return generator.gamma($within(shape, 1e-300, 1e15), scale)
 
 def scaled(draws, offset, scale):
     """Return what a draw with arrays for parameters makes of some standard numbers."""
@@ -312,3 +322,23 @@ def {draw}s(state, {parameters}shape):
     for i in range(values.size):
         values.flat[i] = ${draw}(state{arguments})
     return values'''
+
+SHARES = {
+    "dirichlet": '''\
+def {prefix}_dirichlet(state, alpha):
+    """Return what dirichlet(alpha) would, unless all of alpha is very small."""
+    $within(alpha.max(), 0.1, $np.inf)
+    shares = $np.array([${prefix}_gamma(state, each, 1.0) for each in alpha])
+    return shares * (1 / shares.sum())''',
+    "multinomial": '''\
+def {prefix}_multinomial(state, n, chances):
+    """Return what multinomial(n, chances) would."""
+    $within(chances.min(), 0, 1), $within(max(chances[:-1].sum(), chances[-1]), 0, 1 + 1e-13)
+    counts, left, rest = $np.zeros(len(chances), $np.int64), $within(n, 0, 1e15), 1.0
+    for i in range(len(chances) - 1):
+        if left and chances[i]:
+            counts[i] = ${prefix}_binomial(state, left, min(chances[i] / rest, 1.0))
+        left, rest = left - counts[i], rest - chances[i]
+    counts[-1] = left
+    return counts''',
+}

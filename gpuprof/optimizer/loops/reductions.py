@@ -13,6 +13,8 @@ REDUCTIONS = {name: f"$np.{name}({{}})" for name in _PLAIN.split()}
 REDUCTIONS |= {"ptp": "$extent({})", "average": "$np.mean({})"}
 _OF_NUMBERS = {"sum": "(0.0 + {})", "mean": "(0.0 + {})", "max": "{}", "min": "{}"}
 REDUCTIONS |= {"median": "$np.median($ordered({}.ravel()))", "linalg.norm": "$vector_norm({})"}
+_LONG = 32  # From this length on, it pays to add several items at once.
+_UNBIASED = {"sample_var": "$variance({}, 1)", "sample_std": "$np.sqrt($variance({}, 1))"}
 _NORMS: dict[object, str] = {None: "linalg.norm", 2: "linalg.norm", 1: "sum", float("inf"): "max"}
 
 
@@ -34,7 +36,7 @@ def reduce(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]) ->
         if kinds.rank(both) == 1 and kinds.dtypes(both) == {"float64"}:
             frame.edit(node, "$weighted_mean({}, {})", array.node, keywords["weights"])
             return kinds.one(Number("float64"))
-    if arguments or keywords.keys() - {*parameters, "keepdims"}:
+    if arguments or keywords.keys() - {*parameters, "keepdims", "ddof"}:
         raise Declined(f"{name} is given unusual arguments")
     rank, dtypes = kinds.rank(array.kinds), kinds.dtypes(array.kinds)
     if not rank and not owner and not keywords and dtypes == {"float64"} and name in _OF_NUMBERS:
@@ -63,6 +65,10 @@ def reduce(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]) ->
         _note_rounding(frame, array.node, name)
         frame.edit(node, "{}" if name == "sum" else "$np.sqrt({})", call)
         return found
+    if "ddof" in options:
+        if options["ddof"] != 1 or dtypes != {"float64"} or not kinds.are(found, Array):
+            raise Declined(f"{name} is given unusual arguments")
+        name = f"sample_{name}"
     if kinds.are(found, Array):
         if name in ("sum", "mean") and axes == [rank - 1]:
             _note_rounding(frame, array.node, name)
@@ -80,6 +86,11 @@ def _whole(frame: Frame, name: str, array: Operand) -> str:
     is_real = kinds.dtypes(array.kinds) == {"float64"}
     if name == "linalg.norm" or is_real:
         _note_rounding(frame, array.node, name)
+    is_long = any(each.size >= _LONG for each in frame.lifting.evidence.values(array.node))
+    is_whole = name == "mean" and kinds.dtypes(array.kinds) <= {"int64", "bool"}
+    may_reorder = is_whole or (is_real and not frame.lifting.way.keeps_bits)
+    if is_long and may_reorder and kinds.rank(array.kinds) == 1 and name != "linalg.norm":
+        return f"$quick_{name}({{}})"
     if frame.lifting.way.keeps_bits and name == "linalg.norm":
         return "$norm_by_blas({})"
     return (
@@ -102,7 +113,7 @@ def _along(
     shape = "".join(f"a.shape[{each}], " if each in kept else "1, " for each in shown).strip()
     index = ", ".join(nests.COUNTERS[each] if each in kept else "0" for each in shown)
     part = f"a[{nests.index(rank, dict.fromkeys(axes, ':'))}]"
-    template = REDUCTIONS[function]
+    template = _UNBIASED.get(function) or REDUCTIONS[function]
     # Along other axes than the last, NumPy adds the terms in their order.
     is_pairwise = function in ("sum", "mean") and axes == [rank - 1] and dtype == "float64"
     if is_pairwise and frame.lifting.way.keeps_bits:
@@ -111,7 +122,7 @@ def _along(
         frame,
         "_".join([*words, "kept"] if is_kept else words).replace("_float64", ""),
         "a",
-        f"Return np.{function}(a, axis={tuple(axes)}{', keepdims=True' if is_kept else ''}).",
+        f"Return the {words[-len(axes) - 4].replace('_', ' ')} of an array along the axes {axes}.",
         f"result = $np.empty(({shape}), {scalar_type(dtype)})",
         nests.over("a", kept, f"result[{index}] = {template.format(part)}"),
         "return result",

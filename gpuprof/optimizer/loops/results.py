@@ -59,6 +59,8 @@ class Results:
                 self.converted(x, y, is_foreign, depth) for x, y in zip(plain, parts, strict=True)
             ]
             return text if new == plain else f"({', '.join(new)}{',' if len(new) == 1 else ''})"
+        if kinds.are(value, kinds.Fields):
+            return self._record(text, kinds.single(value, kinds.Fields), is_foreign, depth)
         if kinds.are(value, List):
             return self._lists(text, [each.site for each in kinds.select(value, List)], depth)
         if kinds.are(value, Record):
@@ -71,6 +73,16 @@ class Results:
             return self._dicts(text, kinds.select(value, kinds.Dict), depth)
         listed = self._own_arrays(f"[{text}]", value)
         return text if listed == f"[{text}]" else f"{listed}[0]"
+
+    def _record(self, text: str, record: kinds.Fields, is_foreign: bool, depth: int) -> str:
+        if self._frame.lifting.program.may_change(record):
+            raise Declined("a record that is held twice would come back as two")
+        values = enumerate(record.values.items)
+        parts = (self.converted(f"{text}[{n}]", each, is_foreign, depth) for n, each in values)
+        pairs = list(zip(record.keys, parts, strict=True))
+        if record.maker:
+            return f"{record.maker}({', '.join(f'{key}={each}' for key, each in pairs)})"
+        return f"{{{', '.join(f'{key!r}: {each}' for key, each in pairs)}}}"
 
     def _text(self, text: str, found: list[Text]) -> str:
         frame = self._frame
@@ -142,7 +154,9 @@ class Results:
         if kinds.are(found, Array):
             return self._own_arrays(text, found)
         item = self._frame.lifting.source.fresh(("item", "part", "piece", "bit")[min(depth, 3)])
-        inner = self.converted(item, found, kinds.are(form, Tuple) and form != found, depth + 1)
+        inner = self.converted(
+            item, found, kinds.are(form, Tuple | kinds.Fields) and form != found, depth + 1
+        )
         return text if inner == item else f"[{inner} for {item} in {text}]"
 
     def _refuse_first_values(self, sites: list[ListSite], found: Kinds) -> None:

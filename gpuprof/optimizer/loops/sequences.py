@@ -9,6 +9,7 @@ from .frames import Frame, Operand, scalar_type
 from .kinds import Array, Declined, Items, Kinds, List, ListSite, NotKnownYet, Number, Text, Tuple
 from .lifting import REAL_STRINGS
 
+_Listing = ast.ListComp | ast.SetComp | ast.GeneratorExp
 _ZEROS = {"bool": "False", "int64": "0", "float64": "0.0", "complex128": "0j"}
 
 
@@ -106,7 +107,7 @@ def listed_items(frame: Frame, node: ast.expr, items: Kinds) -> Kinds:
 
 
 @contextlib.contextmanager
-def clauses(frame: Frame, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) -> Iterator[None]:
+def clauses(frame: Frame, node: _Listing | ast.DictComp) -> Iterator[None]:
     """Give a comprehension's variables their kinds."""
     lifting = frame.lifting
     views, insertions = len(lifting.viewed), len(lifting.insertions)
@@ -122,14 +123,21 @@ def clauses(frame: Frame, node: ast.ListComp | ast.GeneratorExp | ast.DictComp) 
         raise Declined("a dict may grow while a comprehension goes through it")
 
 
-def comprehension(frame: Frame, node: ast.ListComp | ast.GeneratorExp) -> Kinds:
+def comprehension(frame: Frame, node: _Listing) -> Kinds:
     with clauses(frame, node):
         found = new_list(frame, node, [frame.operand(node.elt)])
-    if isinstance(node, ast.GeneratorExp):
+    if not isinstance(node, ast.ListComp):
         text = frame.source.text(node, frame.outermost_edits([node]))
         brackets = 2 if "\n" in text else 1
         frame.edits[node] = f"[{text[brackets:-brackets]}]"
     return found
+
+
+def consumed(frame: Frame, node: ast.expr) -> Kinds:
+    """Evaluate an argument that is gone through at once, so that a generator may be a list."""
+    return (
+        comprehension(frame, node) if isinstance(node, ast.GeneratorExp) else frame.evaluate(node)
+    )
 
 
 def spread(frame: Frame, arguments: Sequence[ast.expr]) -> list[Operand]:
@@ -256,6 +264,7 @@ def _widen(frame: Frame, item: Operand, form: Kinds) -> None:
 
 def _storage(value: Kinds) -> object:
     """Return what tells Numba's types apart."""
+    value = kinds.as_tuples(value)
     if kinds.are(value, Number):
         return kinds.common_dtype(value)
     if kinds.are(value, Tuple):
@@ -266,6 +275,7 @@ def _storage(value: Kinds) -> object:
 
 
 def _example(frame: Frame, form: Kinds) -> str:
+    form = kinds.as_tuples(form)
     if kinds.are(form, Number):
         dtype = kinds.common_dtype(form)
         return _ZEROS.get(dtype) or frame.written(f"{scalar_type(dtype)}(0)")

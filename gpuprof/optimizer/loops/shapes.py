@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from . import arithmetic, kinds, nests
+from . import arithmetic, kinds, nests, sequences
 from .frames import Frame, Operand, scalar_type
 from .kinds import Array, Declined, Kinds, Tuple
 from .new_arrays import as_array, dimensions, shape_of
@@ -285,6 +285,14 @@ def _join(call: Call) -> Kinds:
     whole = frame.operand(call.first)
     if call.given or not kinds.are(whole.kinds, kinds.List):
         raise Declined(f"{call.name} is given unusual arguments")
+    items = sequences.read_items(frame, whole.kinds)
+    if (
+        call.name in ("concatenate", "hstack")
+        and kinds.are(items, Array)
+        and kinds.rank(items) == 1
+    ):
+        frame.edit(call.node, "$end_to_end({})", call.first)
+        return kinds.one(Array(kinds.only_dtype(items), 1))
     call.kinds = as_array(frame, whole).kinds
     rank, text = kinds.rank(call.kinds), frame.text(call.first)
     if call.name == "stack" or (call.name, rank) == ("vstack", 2):

@@ -67,18 +67,23 @@ def counting(frame: Frame, loop: ast.For | ast.While) -> str:
     return "\n".join(each.rstrip("\r\n") for each in indented).lstrip()
 
 
-def around(frame: Frame, attempt: list[str], after: list[str]) -> str:
+def old_turns(frame: Frame) -> str:
+    """Return the loop with which Python runs the turns that compiled code gave up."""
     lifting, source = frame.lifting, frame.lifting.source
-    loop, turns = lifting.statements[0], lifting.local_name("turns")
+    loop = lifting.statements[0]
     assert isinstance(loop, ast.For | ast.While)
     body = source.code(loop.body)
     if isinstance(loop, ast.While):
-        target, items = lifting.local_name("turn"), ""
+        target = lifting.local_name("turn")
         body = f"if not ({source.text(loop.test)}):\n    break\n{body}"
     else:
-        target, items = source.text(loop.target), source.text(loop.iter)
-    old = f"for {target} in {turns}.for_python():\n{indent(body)}"
-    lines = ["try:", *map(indent, attempt), "except Exception:", indent(old), "else:"]
-    lines += map(indent, [*after, f"{turns}.succeeded()"])
+        target = source.text(loop.target)
+    return f"for {target} in {lifting.local_name('turns')}.for_python():\n{indent(body)}"
+
+
+def around(frame: Frame, code: str) -> str:
+    lifting, turns = frame.lifting, frame.lifting.local_name("turns")
+    loop = lifting.statements[0]
+    items = lifting.source.text(loop.iter) if isinstance(loop, ast.For) else ""
     head = f"{turns} = {lifting.support.name('Turns', TURNS)}({items})\nwhile not {turns}.is_over:"
-    return "\n".join([head, *map(indent, lines)])
+    return f"{head}\n{indent(code)}"

@@ -10,10 +10,21 @@ from .array_support import ARRAYS
 from .compiled_support import COMPILED
 from .numerical_support import NUMERICAL
 from .random_support import DRAWS
+from .statistics_support import STATISTICS
 
 _MODULES = {"np": "numpy"} | {
     x: x
-    for x in ("numba", "math", "cmath", "random", "contextlib", "heapq", "collections", "bisect")
+    for x in (
+        "numba",
+        "math",
+        "cmath",
+        "random",
+        "contextlib",
+        "heapq",
+        "collections",
+        "bisect",
+        "sys",
+    )
 }
 
 _AROUND = '''
@@ -70,6 +81,18 @@ def captured(function, name):
     """Return a variable of the function that another one was defined in."""
     return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
 
+def calls_left():
+    """Return how deep a function may call itself, without an error in Python or a crash."""
+    frame, count = $sys._getframe(), $sys.getrecursionlimit() - 50
+    while frame := frame.f_back:
+        count -= 1
+    return min(count, 5000)
+
+def names_in(function):
+    """Return the names in a lambda, which tell it from the others beside it."""
+    code = function.__code__
+    return {*code.co_varnames, *code.co_names, *code.co_freevars}
+
 def as_type(kind, value, *others):
     """Give a result its type, or raise if it may be one of some values of another type."""
     for other in others:
@@ -116,11 +139,14 @@ def _functions(text: str, decorator: str = "") -> dict[str, str]:
 
 JIT = "@$numba.njit(cache=True, boundscheck=True)\n"
 FUNCTIONS = _functions(_AROUND + container_support.AROUND) | _functions(DRAWS[0])
-FUNCTIONS |= _functions(COMPILED + container_support.COMPILED + ARRAYS + NUMERICAL + DRAWS[1], JIT)
+FUNCTIONS |= _functions(
+    COMPILED + container_support.COMPILED + ARRAYS + NUMERICAL + STATISTICS + DRAWS[1], JIT
+)
 FUNCTIONS["is_function"] = IS_FUNCTION
 # These check their shapes first, and run faster if the compiler may reorder their sums.
-for _name in "inner", "matrix_vector", "matrix_product":
+for _name in "inner", "matrix_vector", "matrix_product", "quick_sum":
     FUNCTIONS[_name] = FUNCTIONS[_name].replace("boundscheck=True", 'fastmath={"reassoc"}')
+FUNCTIONS["selected"] = FUNCTIONS["selected"].replace(", boundscheck=True", "")
 
 
 class Support:

@@ -8,17 +8,19 @@ from .. import names
 from . import (
     assigning,
     calls,
+    closures,
     delays,
     dicts,
     expressions,
     generators,
     kinds,
     printing,
+    recursion,
     sequences,
     sharing,
     variables,
 )
-from .frames import CALL, Frame, Variables, merged
+from .frames import CALL, Frame, Operand, Variables, merged
 from .kinds import Declined, Kinds, NotKnownYet, Place
 
 MORE_RESULTS = "__more_results__"  # It stands for those that are known only at the end.
@@ -30,14 +32,25 @@ class UnusedBranch(Exception):
     """A block that never ran cannot be compiled. The translation starts again without it."""
 
 
+def _require_plain(target: ast.Subscript, part: ast.expr) -> None:
+    """Decline unless the rest of a target is the same before and after a part of its index runs."""
+    others = [target.value, *getattr(target.slice, "elts", ())]
+    if not all(x is part or isinstance(x, ast.Name | ast.Constant | ast.Attribute) for x in others):
+        raise Declined("an expression with effects would run too early")
+
+
 class Translator(Frame):
     def run(self, variables: Variables) -> str:
         self.variables, self.edits, self.needs, self.returned = variables, {}, {}, frozenset()
         self._jumps: list[tuple[list[Variables], list[Variables]]] = []  # breaks and continues
+        self._worked_out: dict[ast.expr, tuple[str, Kinds]] = {}
         if isinstance(self.function, ast.Lambda):
             self.returned = self.evaluate(self.function.body)
+            if recursion.is_recursive(self):
+                raise Declined("a lambda calls itself")
             return f"return {self.text(self.function.body)}"
         statements = [each for each in self.nodes if isinstance(each, ast.stmt)]
+        effects = self.lifting.effects
         self._block(statements)
         ending = []
         if self.variables is not None:
@@ -49,12 +62,19 @@ class Translator(Frame):
             code = "\n".join(map(self.text, statements))
         code = code.replace(f"{CALL} = ", "")
         code = re.sub(rf"(?m)^\s*{_DROPPED}.*\n?|; *{_DROPPED}", "", code).rstrip()
+        if generators.is_listed(self):
+            code = generators.as_list(self, code, self.lifting.effects != effects)
         return "\n".join([*(f"{each} = False" for each in self.flags.values()), code, *ending])
 
     def evaluate(self, node: ast.expr) -> Kinds:
+        if node in self._worked_out:
+            self.edits[node], found = self._worked_out[node]
+            return found
         before, effects = self.lifting.array_stores, self.lifting.effects
         found = expressions.evaluate(self, node)
-        if kinds.are(found, kinds.Dict | kinds.Holder) and dicts.is_gone_through(self, node):
+        if kinds.are(found, kinds.Dict | kinds.Holder | kinds.Fields) and dicts.is_gone_through(
+            self, node
+        ):
             self.lifting.require_table(found)
             found = dicts.view(self, node, self.bracketed(node), found, "keys")
         self.found[node] = found
@@ -126,7 +146,7 @@ class Translator(Frame):
                 if node not in self.edits:
                     self.edit(node, "{} = {}", node.target, given)
             case ast.AugAssign():
-                self.known(lambda: assigning.augment(self, node))
+                self.known(lambda: self._augment(node))
             case ast.Expr(value=ast.Constant()) | ast.Pass():
                 pass
             case ast.Expr() if printing.is_print(self, node):
@@ -134,6 +154,8 @@ class Translator(Frame):
             case ast.Expr(value=ast.Yield(value=ast.expr() as given)) if self.host:
                 self.yielded = self.known(lambda: expressions.plain(self, given))
                 self.edit(node, "{0}[{1}]{0}", generators.YIELDED, given)
+            case ast.Expr(value=ast.Yield(value=ast.expr() as given)) if self is not self.top:
+                self.known(lambda: generators.add_to_list(self, node, given))
             case ast.Expr():
                 self.known(lambda: self.evaluate(node.value))
             case ast.If():
@@ -155,6 +177,11 @@ class Translator(Frame):
                 self.variables = None
             case ast.Return():
                 self._return(node)
+            case ast.FunctionDef() if self.owns(node.name):
+                self.live[node.name] = closures.defined(self, node)
+                self._leave_out(node)
+            case ast.Delete():
+                self.known(lambda: assigning.delete(self, node))
             case ast.Assert():
                 self.known(lambda: self.truth(node.test))
                 self.edit(node, "assert {}", node.test)
@@ -190,6 +217,23 @@ class Translator(Frame):
             self._leave_out(node)
         elif editable and (call := assigning.fused(self, targets[0], None, given)):
             self.edits[node] = call
+
+    def _augment(self, node: ast.AugAssign) -> None:
+        """The translation repeats the target, so an index with effects is worked out first."""
+        lines, index = [], getattr(node.target, "slice", None)
+        for part in getattr(index, "elts", [index]):
+            if isinstance(part, ast.Call) and isinstance(node.target, ast.Subscript):
+                found, name = self.evaluate(part), self.new_name(("index", len(lines)), "index")
+                if part in self.with_effects:
+                    _require_plain(node.target, part)
+                    lines.append(f"{name} = {self.text(part)}")
+                    self._worked_out[part] = name, found
+                    self.with_effects.discard(part)
+                for each in ast.walk(part):
+                    self.edits.pop(each, None)
+        assigning.augment(self, node)
+        if lines:
+            self._join(node, *lines, self.text(node))
 
     def _print(self, node: ast.Expr) -> None:
         if printing.put_off(self, node):
@@ -252,7 +296,9 @@ class Translator(Frame):
         given = node.value
         value = self.known(lambda: self.evaluate(given)) if given else kinds.NONE
         self.returned = kinds.join(self.returned, value)
-        if self is self.top:
+        if given and recursion.is_recursive(self):
+            self.edits[node] = f"return {recursion.returned(self, Operand(given, value))}"
+        elif self is self.top:
             text = (
                 (self.bracketed(given) if isinstance(given, ast.Tuple) else self.text(given))
                 if given

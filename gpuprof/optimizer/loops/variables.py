@@ -3,14 +3,14 @@
 import ast
 from collections.abc import Sequence
 
-from .. import guards
+from .. import guards, names
 from ..values import Value
-from . import kinds
+from . import closures, kinds
 from .frames import Frame
 from .kinds import UNASSIGNED, Declined, Function, Holder, Kinds, Library, NotKnownYet, Place
 from .lifting import Seen
 from .observing import observed, observed_list
-from .program import is_store
+from .program import is_store, names_in
 from .sightings import seen_in_part, seen_in_variable
 
 _LIBRARIES = (
@@ -20,6 +20,7 @@ _LIBRARIES = (
     "random",
     "itertools",
     "heapq",
+    "bisect",
     "collections",
     "copy",
     "scipy",
@@ -29,9 +30,11 @@ _CONSTANTS = {"pi": "$np.pi", "e": "$np.e", "inf": "$np.inf", "nan": "$np.nan"}
 
 
 def read_name(frame: Frame, node: ast.Name) -> Kinds:
-    if _is_own(frame, node.id):
+    if frame.owns(node.id):
         _rename(frame, node)
         return _assigned_only(frame, node, node.id, frame.live.get(node.id, UNASSIGNED))
+    if found := closures.captured(frame, node):
+        return _static(found) if kinds.is_static(found) else found
     program = frame.lifting.program
     imported = program.imported_name(node)
     if imported and (imported.partition(".")[0] in _LIBRARIES or _is_builtin(frame, node)):
@@ -53,7 +56,7 @@ def library(frame: Frame, node: ast.expr, name: str) -> Kinds:
     if name == "numpy.newaxis":
         frame.edit(node, "None")
         return kinds.NONE
-    if name in ("numpy.r_", "scipy.stats.norm"):
+    if name in ("numpy.r_", "numpy.c_", "scipy.stats.norm"):
         return kinds.one(Library(name))
     return kinds.one(Library((frame.lifting.evidence.name(node) or name).removeprefix("_")))
 
@@ -153,11 +156,13 @@ def read_unwritten(frame: Frame, place: Place, seen: Seen) -> tuple[str, Kinds]:
 
 
 def assign_name(frame: Frame, node: ast.Name, value: Kinds) -> None:
-    if _is_own(frame, node.id):
+    if frame.owns(node.id):
         _rename(frame, node)
         frame.live[node.id] = value
         frame.just_assigned.append(node.id)
         return
+    if any(each.owns(node.id) for each in frame.definers()):
+        raise Declined(f"{node.id} is assigned by an inner function")
     place = frame.place_of(node, node.id)
     assign_place(frame, node, place, value, lambda: seen_in_variable(frame, node, place))
 
@@ -233,9 +238,8 @@ def _static(current: Kinds) -> Kinds:
     return current
 
 
-def _is_own(frame: Frame, name: str) -> bool:
-    is_local = frame.function and name in frame.lifting.program.locals(frame.function)
-    return bool(is_local) or name in frame.hidden
+def is_rebound(frame: Frame, name: str) -> bool:
+    return name in names.written(frame.nodes)
 
 
 def _rename(frame: Frame, node: ast.Name) -> None:
@@ -273,10 +277,10 @@ def is_function(value: Value) -> bool:
 
 def checked_function(frame: Frame, node: ast.expr, place: Place, values: Sequence[Value]) -> Kinds:
     """Return the function that a variable or method was seen to be. The wrapper checks it."""
-    lifting, value = frame.lifting, values[0]
-    meanings = {each.defined_at or each.name for each in values}
-    if len(meanings) > 1 or place in lifting.assigned:
+    lifting = frame.lifting
+    if place in lifting.assigned:
         raise Declined(f"{place.text} is not always the same function")
+    value = lifting.chosen(list({(each.name, each.defined_at): each for each in values}.values()))
     if not (definition := lifting.program.function(value)):
         module, _, last = value.name.rpartition(".")
         if module not in ("numpy", "math"):
@@ -286,16 +290,21 @@ def checked_function(frame: Frame, node: ast.expr, place: Place, values: Sequenc
         return kinds.one(Library(value.name))
     owner = None
     if value.type == "method":
-        if not isinstance(node, ast.Attribute) or node.attr != getattr(definition, "name", ""):
-            raise Declined(f"{place.text} is bound to an unknown object")
-        owner = Holder(Place(place.text.rpartition(".")[0], place.words[:-1]))
+        if isinstance(node, ast.Attribute) and node.attr == getattr(definition, "name", ""):
+            owner = Holder(Place(place.text.rpartition(".")[0], place.words[:-1]))
+        else:
+            owner = Holder(Place(f"{place.text}.__self__", (*place.words, "owner")))
     require_function(frame, place, definition)
     return kinds.one(Function(definition, place, owner))
 
 
 def require_function(frame: Frame, place: Place, function: ast.FunctionDef | ast.Lambda) -> None:
-    if not (name := frame.lifting.program.qualified_name(function)):
+    if not (name := frame.lifting.program.qualified_name(function, by_names=True)):
         raise Declined(f"{place.text} cannot be told from another function of its name")
     module = guards.module_text(frame.lifting.source, frame.lifting.evidence.source(function))
     check = frame.top.written('$require($is_function({}, {}, "{}"))', place.text, module, name)
     frame.lifting.checks[check] = None
+    if not frame.lifting.program.qualified_name(function):
+        spelt = repr(sorted(names_in(function)))
+        check = frame.top.written("$require($names_in({}) == set({}))", place.text, spelt)
+        frame.lifting.checks[check] = None

@@ -3,6 +3,7 @@
 import ast
 import itertools
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from .. import names
 from ..rewrites import Rewrite
@@ -20,7 +21,45 @@ from .translating import MORE_RESULTS
 REASON = "Compiled with Numba. If that raises, nothing has changed and the old code runs."
 
 
-def wrapped(frame: Frame, body: str) -> Rewrite:
+class Attempt(NamedTuple):
+    """The lines that may fail, and those that follow if they do not."""
+
+    frame: Frame
+    lines: list[str]
+    after: list[str]
+    definitions: tuple[str, ...]
+
+
+def wrapped(attempts: list[Attempt]) -> Rewrite:
+    """Each attempt is made if the one before it fails, and then the old code runs."""
+    frame, lifting = attempts[0].frame, attempts[0].frame.lifting
+    if lifting.way.is_shared:
+        old, last = sharing.old_turns(frame), [f"{lifting.local_name('turns')}.succeeded()"]
+    elif lifting.way.is_late:
+        old, last = "pass", ["break"]
+    else:
+        old, last = lifting.source.code(lifting.statements), []
+    for each in reversed(attempts):
+        lines = ["try:", *map(indent, each.lines), "except Exception:", indent(old)]
+        after = [*each.after, *last]
+        old = "\n".join([*lines, *(["else:", *map(indent, after)] if after else [])])
+    code = sharing.around(frame, old) if lifting.way.is_shared else _around(frame, old)
+    definitions = tuple(dict.fromkeys(x for each in attempts for x in each.definitions))
+    imports = (x for each in attempts for x in each.frame.lifting.support.imports)
+    _check_names(frame, code, definitions)
+    return Rewrite(
+        rule="compiled loop",
+        reason=REASON,
+        source=lifting.source,
+        statements=lifting.statements,
+        code=code,
+        imports=tuple(dict.fromkeys(imports)),
+        compile_s_per_node=0.006,  # Numba also has to compile each NumPy function that it meets.
+        definitions=definitions,
+    )
+
+
+def attempted(frame: Frame, body: str) -> Attempt:
     lifting = frame.lifting
     name = lifting.local_name("results")
     values = [*([frame.returned] if lifting.returns else []), *lifting.outputs.values()]
@@ -30,6 +69,7 @@ def wrapped(frame: Frame, body: str) -> Rewrite:
     texts = [results.converted(f"{name}[{number}]", each) for number, each in enumerate(values)]
     inputs = passed(frame, results)
     if lifting.way.is_shared:
+        lifting.support.name("Turns", sharing.TURNS)
         turns = f"{lifting.local_name('turns')}.for_compiled_code()"
         inputs.arguments[frame.new_name("turns", "turns")] = turns
     if lifting.printed:
@@ -49,21 +89,8 @@ def wrapped(frame: Frame, body: str) -> Rewrite:
         attempt, after = ([x.replace(plain[0], name) for x in each] for each in (attempt, after))
     if inputs.undoing:
         attempt = [f"with {', '.join(inputs.undoing)}:", *map(indent, attempt)]
-    code = (sharing.around if lifting.way.is_shared else _around)(
-        frame, [*inputs.checks, *attempt], after
-    )
     definitions = *lifting.support.definitions, *lifting.copies.values(), definition
-    _check_names(frame, code, definitions)
-    return Rewrite(
-        rule="compiled loop",
-        reason=REASON,
-        source=lifting.source,
-        statements=lifting.statements,
-        code=code,
-        imports=tuple(lifting.support.imports),
-        compile_s_per_node=0.006,  # Numba also has to compile each NumPy function that it meets.
-        definitions=definitions,
-    )
+    return Attempt(frame, [*inputs.checks, *attempt], after, definitions)
 
 
 def _links(frame: Frame, results: Results) -> Iterator[str]:
@@ -127,15 +154,9 @@ def _attempt(
     return attempt, [*after, *([f"return {plain[0]}"] if lifting.returns else [])]
 
 
-def _around(frame: Frame, attempt: list[str], after: list[str]) -> str:
+def _around(frame: Frame, code: str) -> str:
     lifting, source = frame.lifting, frame.lifting.source
-    loop = lifting.statements[0]
-    is_late = lifting.way.is_late
-    after = [*after, "break"] if is_late else after
-    old = "pass" if is_late else source.code(lifting.statements)
-    lines = ["try:", *map(indent, attempt), "except Exception:", indent(old)]
-    code = "\n".join([*lines, *(["else:", *map(indent, after)] if after else [])])
-    if not is_late or not isinstance(loop, ast.For):
+    if not lifting.way.is_late or not isinstance(loop := lifting.statements[0], ast.For):
         return code
     turn = lifting.local_name("turn")
     note = "  # By now the variables have the types that they keep."

@@ -109,9 +109,20 @@ def _must_stay(statement: ast.stmt) -> bool:
 
 
 def _pays(evidence: Evidence, statements: list[ast.stmt]) -> bool:
-    least_s = _LEAST_ENTRY_S * evidence.runs(statements[0])
+    least_s = _LEAST_ENTRY_S * (evidence.runs(statements[0]) - _own_calls(evidence, statements))
     is_long = not evidence.record or evidence.time_s(statements) >= least_s
     return is_long and evidence.is_hot(statements)
+
+
+def _own_calls(evidence: Evidence, statements: list[ast.stmt]) -> int:
+    """Return how often some statements call their own function, which compiled code then does."""
+    source, count = evidence.source(statements[0]), 0
+    for node in names.walk(statements):
+        if isinstance(node, ast.Call) and evidence.function(node.func) is source.scope(node):
+            count += evidence.runs(
+                next(x for x in source.ancestors(node) if isinstance(x, ast.stmt))
+            )
+    return count
 
 
 def _returns(statements: Sequence[ast.stmt]) -> bool:
