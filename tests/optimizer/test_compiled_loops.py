@@ -40,7 +40,9 @@ def telling_of_fallbacks(script):
         line = 'print("FELL BACK", repr(__import__("sys").exception()))'
         return f"{found[0]}\n{found[1]}    {test}{line}"
 
-    handler = r"(?m)^( *)except Exception:$(?!\n.*state = saved)(?=\n.* in (\w+)\.for_python|)"
+    # An attempt for another function may follow, and only the last handler runs the old code.
+    others = r"\n.*state = saved|\n *try:\n *require"
+    handler = rf"(?m)^( *)except Exception:$(?!{others})(?=\n.* in (\w+)\.for_python|)"
     told.write_text(re.sub(handler, telling, script.read_text()))
     return told
 

@@ -17,7 +17,8 @@ def assign(frame: Frame, target: ast.expr, value: Kinds, node: ast.expr | None =
         is_part = isinstance(frame.source.parent(target), ast.Tuple | ast.List)
         if not node or (is_part and frame.edits.get(target) == CALL):
             raise Declined("a value cannot be checked before it is stored")
-        frame.edit(node, check, frame.bracketed(node) if check.startswith("{") else node)
+        needs_brackets = check.startswith("{") or isinstance(node, ast.Tuple)
+        frame.edit(node, check, frame.bracketed(node) if needs_brackets else node)
 
 
 def augment(frame: Frame, node: ast.AugAssign) -> None:
@@ -60,6 +61,27 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
         frame.edit(node, "{} = " + (check or "{}"), node.target, result)
     if call := fused(frame, node.target, node.op, node.value):
         frame.edits[node] = call
+
+
+def work_out_index(frame: Frame, target: ast.expr) -> list[str]:
+    """Return the line that runs an index with effects, since `augment` repeats its target."""
+    if not isinstance(target, ast.Subscript):
+        return []
+    parts = [target.value, *getattr(target.slice, "elts", [target.slice])]
+    others = [x for x in parts if not isinstance(x, ast.Name | ast.Constant | ast.Attribute)]
+    if len(others) != 1 or not isinstance(index := others[0], ast.Call) or index is target.value:
+        return []
+    found, name = frame.evaluate(index), frame.new_name("index", "index")
+    lines = [f"{name} = {frame.text(index)}"] if index in frame.with_effects else []
+    for each in ast.walk(index):
+        frame.edits.pop(each, None)
+    if lines:
+        words = {word for x in parts if x is not index for word in ast.unparse(x).split(".")}
+        if any(each.words[-1] in words for each in frame.lifting.boxes):
+            raise Declined("an expression with effects would run too early")
+        frame.worked_out[index] = name, found
+        frame.with_effects.discard(index)
+    return lines
 
 
 def delete(frame: Frame, node: ast.Delete) -> None:

@@ -11,6 +11,7 @@ from . import (
     draws,
     fields,
     kinds,
+    live_stores,
     numpy_calls,
     recursion,
     scipy_calls,
@@ -148,6 +149,7 @@ def call_copy(frame: Frame, node: ast.expr, function: Function, owner: ast.expr)
     own_name = getattr(definition, "name", function.place.words[-1]).strip("_")
     name = lifting.name_for(f"{own_name}_compiled", f"{list(passed)} {body}")
     body = recursion.finished(callee, body, name) if is_recursive else body
+    body = live_stores.protected(callee, body, passed)
     head = listed(f"def {name}(", list(passed), "):")
     note = f"# A copy of {getattr(definition, 'name', 'a lambda')}: if you edit one, edit both."
     lifting.copies[name] = f"{lifting.support.filled(JIT)}{head}\n{indent(note)}\n{indent(body)}"

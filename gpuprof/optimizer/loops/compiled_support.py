@@ -170,4 +170,7 @@ def wrapping_add(a, b):
 def wrapping_subtract(a, b):
     """Subtract as NumPy's int64 does."""
     return $np.int64($np.uint64($np.int64(a)) - $np.uint64($np.int64(b)))
+
+def keep_store(target):
+    """Do nothing. Without this use of its target, Numba might drop the store before it."""
 '''

@@ -62,6 +62,7 @@ class Frame(abc.ABC):
         self.found: dict[ast.AST, Kinds] = {}  # the kinds of each expression
         self.made_up_kinds: dict[ast.AST, Kinds] = {}
         self.made_up_calls: dict[ast.AST, ast.Call] = {}
+        self.worked_out: dict[ast.expr, tuple[str, Kinds]] = {}  # those now held in a variable
         self.with_effects: set[ast.AST] = set()
         self.numpy_names: dict[ast.AST, str] = {}  # the function that each call is of
         self.inside = set(names.walk(self.nodes))

@@ -32,18 +32,11 @@ class UnusedBranch(Exception):
     """A block that never ran cannot be compiled. The translation starts again without it."""
 
 
-def _require_plain(target: ast.Subscript, part: ast.expr) -> None:
-    """Decline unless the rest of a target is the same before and after a part of its index runs."""
-    others = [target.value, *getattr(target.slice, "elts", ())]
-    if not all(x is part or isinstance(x, ast.Name | ast.Constant | ast.Attribute) for x in others):
-        raise Declined("an expression with effects would run too early")
-
-
 class Translator(Frame):
     def run(self, variables: Variables) -> str:
         self.variables, self.edits, self.needs, self.returned = variables, {}, {}, frozenset()
         self._jumps: list[tuple[list[Variables], list[Variables]]] = []  # breaks and continues
-        self._worked_out: dict[ast.expr, tuple[str, Kinds]] = {}
+        self.worked_out = {}
         if isinstance(self.function, ast.Lambda):
             self.returned = self.evaluate(self.function.body)
             if recursion.is_recursive(self):
@@ -67,8 +60,8 @@ class Translator(Frame):
         return "\n".join([*(f"{each} = False" for each in self.flags.values()), code, *ending])
 
     def evaluate(self, node: ast.expr) -> Kinds:
-        if node in self._worked_out:
-            self.edits[node], found = self._worked_out[node]
+        if node in self.worked_out:
+            self.edits[node], found = self.worked_out[node]
             return found
         before, effects = self.lifting.array_stores, self.lifting.effects
         found = expressions.evaluate(self, node)
@@ -219,18 +212,7 @@ class Translator(Frame):
             self.edits[node] = call
 
     def _augment(self, node: ast.AugAssign) -> None:
-        """The translation repeats the target, so an index with effects is worked out first."""
-        lines, index = [], getattr(node.target, "slice", None)
-        for part in getattr(index, "elts", [index]):
-            if isinstance(part, ast.Call) and isinstance(node.target, ast.Subscript):
-                found, name = self.evaluate(part), self.new_name(("index", len(lines)), "index")
-                if part in self.with_effects:
-                    _require_plain(node.target, part)
-                    lines.append(f"{name} = {self.text(part)}")
-                    self._worked_out[part] = name, found
-                    self.with_effects.discard(part)
-                for each in ast.walk(part):
-                    self.edits.pop(each, None)
+        lines = assigning.work_out_index(self, node.target)
         assigning.augment(self, node)
         if lines:
             self._join(node, *lines, self.text(node))

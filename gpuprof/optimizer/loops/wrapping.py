@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .. import names
 from ..rewrites import Rewrite
 from ..sources import indent
-from . import sharing
+from . import live_stores, sharing
 from .frames import Frame, listed
 from .inputs import passed
 from .kinds import Declined, Dict, List, select
@@ -89,8 +89,9 @@ def attempted(frame: Frame, body: str) -> Attempt:
         attempt, after = ([x.replace(plain[0], name) for x in each] for each in (attempt, after))
     if inputs.undoing:
         attempt = [f"with {', '.join(inputs.undoing)}:", *map(indent, attempt)]
+    attempt = [*inputs.checks, *attempt]
     definitions = *lifting.support.definitions, *lifting.copies.values(), definition
-    return Attempt(frame, [*inputs.checks, *attempt], after, definitions)
+    return Attempt(frame, attempt, after, definitions)
 
 
 def _links(frame: Frame, results: Results) -> Iterator[str]:
@@ -114,7 +115,7 @@ def _definition(
         if more
         else body.replace(f", {MORE_RESULTS}", "")
     )
-    body = "\n".join([*inputs.opening, body])
+    body = live_stores.protected(frame, "\n".join([*inputs.opening, body]), inputs.arguments)
     scope = getattr(lifting.scope, "name", "main").strip("_")
     name = lifting.name_for(f"{scope}_loop", f"{list(inputs.arguments)} {body}")
     head = listed(f"def {name}(", list(inputs.arguments), "):")

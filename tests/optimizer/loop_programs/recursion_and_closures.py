@@ -81,6 +81,11 @@ def compiled_visits(walker, counts):
             counts[walker.step(j)] += j
 
 
+def compiled_rows(a):
+    for i, row in enumerate(a):
+        row[i] = sum([x + 1 for x in row])
+
+
 def compiled_wrapping(a, out):
     for i in range(len(a)):
         out[i, 0], out[i, 1] = a[i] + a[1] > a[i], a[i] - 1 < a[i]
@@ -92,6 +97,7 @@ show(compiled_areas, 3, 0.5)
 show(compiled_ways, [1, 2], {}, np.array([1.0, 5.0, 2.0]), 20)
 for walker in Walker(), Jumper():
     show(compiled_visits, walker, np.zeros(5, int))
+show(compiled_rows, np.ones((2, 2)))
 show(compiled_wrapping, np.array([2**63 - 1, 5, -(2**63)]), np.zeros((3, 3), bool))
 if sys.argv[1:]:
     try:
