@@ -71,6 +71,8 @@ def work_out_index(frame: Frame, target: ast.expr) -> list[str]:
     others = [x for x in parts if not isinstance(x, ast.Name | ast.Constant | ast.Attribute)]
     if len(others) != 1 or not isinstance(index := others[0], ast.Call) or index is target.value:
         return []
+    if frame.lifting.evidence.name(index.func) == "numpy.ix_":
+        return []
     found, name = frame.evaluate(index), frame.new_name("index", "index")
     lines = [f"{name} = {frame.text(index)}"] if index in frame.with_effects else []
     for each in ast.walk(index):

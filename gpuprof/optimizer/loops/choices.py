@@ -111,12 +111,10 @@ class Choosing:
         replaces = kinds.constant_of(given["replace"].kinds) if "replace" in given else True
         if given.keys() - {"replace"} == {"size"} and isinstance(replaces, bool):
             if kinds.are(shape := given["size"].kinds, kinds.Tuple) and replaces:
-                if (size := given["size"]).node in frame.with_effects:
+                if (lengths := given["size"].node) in frame.with_effects:
                     raise Declined("an expression with effects would not run exactly once")
-                self._call(
-                    "several", text, frame.written("$np.empty({}, $np.bool_).size", size.node)
-                )
-                frame.edit(self._node, "{}.reshape({})", self._node, size.node)
+                self._call("several", text, frame.written("$np.empty({}, $np.bool_).size", lengths))
+                frame.edit(self._node, "{}.reshape({})", self._node, lengths)
                 return frozenset(
                     Array(x, new_arrays.dimensions(shape)) for x in kinds.dtypes(found)
                 )

@@ -2,7 +2,7 @@
 
 import ast
 
-from . import kinds, nests, sequences
+from . import dicts, kinds, nests, sequences
 from .frames import Frame, Operand
 from .kinds import Declined, Kinds, List, Number, Set, Tuple
 from .lifting import REAL_STRINGS
@@ -15,15 +15,14 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
         case _ if node.keywords:
             pass
         case "set", []:
-            frame.edit(node, "set({})", sequences.empty_list(frame, site))
-            return kinds.one(Set(site))
+            return dicts.new_set(frame, node, [])
         case "set", [_] if _is_from_start(frame, node.args[0]):
             site.is_set = True
             frame.edit(node, "list({})", *node.args)
             return sequences.listed_items(frame, node, sequences.iterated(frame, values[0]))
         case "set", [first] if kinds.are(first, List | kinds.Array):
-            sequences.use_set(frame, kinds.one(Set(site)), sequences.iterated(frame, first))
-            return kinds.one(Set(site))
+            sequences.use_set(frame, kinds.one(Set(site, node)), sequences.iterated(frame, first))
+            return kinds.one(Set(site, node))
         case "collections.deque", []:
             site.is_deque = True
             frame.edits[node] = sequences.empty_list(frame, site)

@@ -85,25 +85,32 @@ def _compiled(
         for fact in facts:
             lifting.learn(fact)
         try:
-            frame, body = _settled(lifting)
+            return _attempted(*_settled(lifting))
         except UnusedBranch as branch:
             left_out.add(branch.args[0])
             continue
         except SecondThought as thought:
+            if thought.args[0] in facts:
+                raise Declined("a container is used in too many ways") from None
             facts.append(thought.args[0])
             continue
         except Declined as error:
             error.statement = error.statement or lifting.current
             raise
-        if way.is_late and isinstance(loop := statements[0], ast.For):
-            _require_unchanged(lifting, loop.iter)
-        is_seldom = program.evidence.runs(statements[0]) < _MANY_ENTRIES
-        can_wait = sharing.can_share(program, statements) or (
-            is_seldom and _can_start_late(program, statements)
-        )
-        if can_wait and not lifting.is_under_way and _makes_attributes(lifting):
-            raise Ambiguous("an attribute does not exist before the first turn")
-        return attempted(frame, body)
+
+
+def _attempted(frame: Translator, body: str) -> Attempt:
+    lifting = frame.lifting
+    program, statements, way = lifting.program, lifting.statements, lifting.way
+    if way.is_late and isinstance(loop := statements[0], ast.For):
+        _require_unchanged(lifting, loop.iter)
+    is_seldom = program.evidence.runs(statements[0]) < _MANY_ENTRIES
+    can_wait = sharing.can_share(program, statements) or (
+        is_seldom and _can_start_late(program, statements)
+    )
+    if can_wait and not lifting.is_under_way and _makes_attributes(lifting):
+        raise Ambiguous("an attribute does not exist before the first turn")
+    return attempted(frame, body)
 
 
 def _settled(lifting: Lifting) -> tuple[Translator, str]:
@@ -117,6 +124,7 @@ def _settled(lifting: Lifting) -> tuple[Translator, str]:
             raise UnusedBranch(blamed)
         if lifting.unknown:
             raise lifting.unknown[None]
+        lifting.current = None  # What goes wrong from now on is the fault of no one statement.
         return frame, body
     raise Declined("the types do not settle")
 

@@ -82,11 +82,11 @@ def list_of_rows(items, ends):
 def table_of(keys, values):
     """Return the dict that was copied into two lists."""
     size = 8
-    while size < 3 * len(keys):
+    while size < 4 * len(keys):
         size *= 2
     table = keys, values, [-1] * size
     for position, key in enumerate(keys):
-        table[2][$slot_of(table, key)] = position
+        table[2][~$position_of(table, key)] = position
     return table
 
 def with_entries(table, pairs):
@@ -109,25 +109,17 @@ def most_common(table, count):
     """Return table.most_common(count) for a Counter."""
     return $in_key_order($entries(table), table[1], True)[: $within(count, 0, $np.inf)]
 
-def add_entry(table, key, value):
-    """Do what table[key] = value would, or raise if the key is not new."""
-    $within($position_of(table, key), -1, -1)
-    $set_entry(table, key, value)
-
-def slot_of(table, key):
-    """Return where a key belongs in a dict, held as its keys, its values and a hash table."""
-    keys, _, slots = table
-    slot = (hash(key) * 2654435761 >> 16) & (len(slots) - 1)
-    while slots[slot] >= 0 and keys[slots[slot]] != key:
-        slot = (slot + 1) & (len(slots) - 1)
-    return slot
-
 def position_of(table, key):
-    """Return which of a dict's keys this is, or -1."""
-    return table[2][$slot_of(table, key)]
+    """Return which of a dict's keys this is. If it is none, return ~slot for its free slot."""
+    slot = (hash(key) * 2654435761 >> 16) & (len(table[2]) - 1)
+    position = table[2][slot]
+    while position >= 0 and table[0][position] != key:
+        slot = (slot + 1) & (len(table[2]) - 1)
+        position = table[2][slot]
+    return position if position >= 0 else ~slot
 
 def entry(table, key):
-    """Return table[key]."""
+    """Return table[key], for a dict that is held as its keys, its values and a hash table."""
     return table[1][$within($position_of(table, key), 0, $np.inf)]
 
 def entry_or(table, key, default):
@@ -136,24 +128,29 @@ def entry_or(table, key, default):
     return table[1][position] if position >= 0 else default
 
 def entry_or_new(table, key, default):
-    """Return table[key] for a defaultdict."""
-    if $position_of(table, key) < 0:
-        $set_entry(table, key, default)
-    return $entry(table, key)
+    """Return table.setdefault(key, default)."""
+    position = $position_of(table, key)
+    if position < 0:
+        $add_entry(table, key, default)
+    return table[1][max(position, -1)]
 
 def set_entry(table, key, value):
     """Do what table[key] = value would."""
-    (keys, values, slots), slot = table, $slot_of(table, key)
-    if slots[slot] >= 0:
-        values[slots[slot]] = value
-        return
-    slots[slot] = len(keys)
+    position = $position_of(table, key)
+    if position >= 0:
+        table[1][position] = value
+    else:
+        $add_entry(table, key, value)
+
+def add_entry(table, key, value):
+    """Do what table[key] = value would, or raise if the key is not new."""
+    keys, values, slots = table
+    slots[$within(~$position_of(table, key), 0, $np.inf)] = len(keys)
     keys.append(key)
     values.append(value)
     if 2 * len(keys) > len(slots):
-        slots[:] = [-1] * (4 * len(slots))
-        for position, each in enumerate(keys):
-            slots[$slot_of(table, each)] = position
+        slots.clear()
+        slots.extend($table_of(keys, values)[2])
 
 def has_text(word):
     """Return bool(word), for a word's number or None."""

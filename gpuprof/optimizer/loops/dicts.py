@@ -8,6 +8,7 @@ from .. import names
 from . import dict_inputs, kinds, sequences, texts
 from .frames import CALL, Frame, Operand
 from .kinds import COUNTER, Array, Declined, Dict, Kinds, List, Number, Text, Tuple
+from .lifting import IS_TABLE
 
 _ZEROS = {"int": 0, "float": 0.0}
 _READERS = {"list", "sorted", "min", "max", "sum", "any", "all", "dict.fromkeys", "set"}
@@ -32,6 +33,24 @@ def display(frame: Frame, node: ast.Dict) -> Kinds:
         _add(frame, found, _key(frame, frame.operand(key)), frame.evaluate(value))
         frame.edit(node, "$with_entries({}, [({}, {})])", node, frame.bracketed(key), value)
     return found
+
+
+def new_set(frame: Frame, node: ast.expr, items: list[ast.expr]) -> Kinds:
+    """Translate a set that is written out, or `set()`."""
+    if not frame.lifting.knows((node, IS_TABLE)):
+        site = frame.lifting.site((frame, node))
+        for each in items:
+            sequences.use_set(frame, kinds.one(kinds.Set(site, node)), frame.evaluate(each))
+        if not items:
+            frame.edit(node, "set({})", sequences.empty_list(frame, site))
+        return kinds.one(kinds.Set(site, node))
+    if len(items) > 1:
+        raise Declined("Python may add a set's first items in another order")
+    made = new(frame, node, kinds.SET)
+    for each in items:
+        _add(frame, made, _key(frame, frame.operand(each)), kinds.constant(0))
+        frame.edit(node, "$with_entries({}, [({}, 0)])", node, frame.bracketed(each))
+    return made
 
 
 def comprehension(frame: Frame, node: ast.DictComp) -> Kinds:
@@ -133,6 +152,14 @@ def method(frame: Frame, node: ast.Call, value: Kinds, name: str) -> Kinds:
     match name, node.args:
         case _ if node.keywords:
             pass
+        case "add", [item] if _default(value) == kinds.SET:
+            key = _looked_up(frame, value, item)
+            _add(frame, value, key, kinds.constant(0), item, appends=True)
+            frame.lifting.effects += 1
+            frame.edit(node, "$set_entry({}, {}, 0)", owner, item)
+            return kinds.NONE
+        case _ if _default(value) == kinds.SET:
+            pass
         case "get" | "setdefault", [key_node, other]:
             key, first = _looked_up(frame, value, key_node), frame.evaluate(other)
             dict_inputs.expect_values(frame, value, frame.lifting.evidence.values(node))
@@ -176,6 +203,8 @@ def is_gone_through(frame: Frame, node: ast.expr) -> bool:
 def view(frame: Frame, node: ast.expr, owner: str, value: Kinds, name: str) -> Kinds:
     """Translate a dict's keys or values, where they are only iterated."""
     tables = kinds.every(value, Dict)
+    if _default(value) == kinds.SET:
+        raise Declined("a set is gone through in Python's order")
     if not _is_copied(frame, node):
         frame.lifting.viewed += [each.keys for each in tables]
     frame.edits[node] = f"{owner}[{int(name == 'values')}]"

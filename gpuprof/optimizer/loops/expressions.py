@@ -72,12 +72,9 @@ def evaluate(frame: Frame, node: ast.expr) -> Kinds:
             frame.edits[node] = f"({', '.join(map(frame.text, node.elts))},)"
             return found
         case ast.Set() if not any(isinstance(each, ast.Starred) for each in node.elts):
-            made = kinds.one(kinds.Set(frame.lifting.site((frame, node))))
-            for each in node.elts:
-                sequences.use_set(frame, made, frame.evaluate(each))
-            return made
+            return dicts.new_set(frame, node, node.elts)
         case ast.SetComp():
-            made = kinds.one(kinds.Set(frame.lifting.site((frame, node, "set"))))
+            made = kinds.one(kinds.Set(frame.lifting.site((frame, node, "set")), node))
             items = sequences.read_items(frame, sequences.comprehension(frame, node))
             sequences.use_set(frame, made, items)
             frame.edit(node, "set({})", node)

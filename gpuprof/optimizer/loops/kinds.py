@@ -12,7 +12,7 @@ _Wanted = TypeVar("_Wanted")
 LARGEST = 9e18
 USUAL_INT = 2.0**31  # The wrapper holds lengths to this, and arguments unless one was seen larger.
 NO_DIMENSIONS = "an array without dimensions"  # the origin of a number that stands for one
-COUNTER = "Counter"
+COUNTER, SET = "Counter", "set"
 FEW_ARRAYS = 12  # A list of no more arrays than this is passed as a tuple.
 PYTHON_DTYPES = {"bool": "bool", "int": "int64", "float": "float64", "complex": "complex128"}
 DTYPES = {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
@@ -129,14 +129,19 @@ class List:
 
 @dataclass(frozen=True)
 class Set:
-    """A set that is used only to add, remove and find items."""
+    """A set that is used only to add, remove and find items. `maker` is its node or its place."""
 
     site: ListSite
+    maker: ast.expr | Place
 
 
 @dataclass(frozen=True)
 class Dict:
-    """`default` is a defaultdict's factory, or "Counter". `origin` is the input that it is."""
+    """`default` is a defaultdict's factory, or COUNTER. `origin` is the input that it is.
+
+    A set that must be copied back is a dict too, with the default SET. Python's order of a set's
+    items depends on that in which they were added, and a dict keeps that.
+    """
 
     keys: ListSite
     values: ListSite

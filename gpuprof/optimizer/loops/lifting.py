@@ -82,7 +82,8 @@ class Lifting:
         self.returns = any(isinstance(each, ast.Return) for each in names.walk(statements))
         self.read_later = program.evidence.read_later(statements)
         self.program, self.evidence = program, program.evidence
-        self.statements, self.current = statements, statements[0]
+        self.statements = statements
+        self.current: ast.stmt | None = statements[0]
         self.way, self.is_under_way = way, way.is_late or way.is_shared
         if way.is_shared:
             self.read_later = self.read_later | names.read_first(statements)
@@ -192,8 +193,6 @@ class Lifting:
                 raise kinds.SecondThought((next(iter(record.nodes)), IS_TABLE))
         for each in kinds.select(found, kinds.Holder):
             if each.is_dict:
-                if self.knows((each.place, IS_TABLE)):
-                    raise Declined(f"{each.place.text} is not always a dict")
                 raise kinds.SecondThought((each.place, IS_TABLE))
 
     def change(self, origin: Place | None, is_shared_array: bool = True) -> None:

@@ -11,6 +11,8 @@ from .kinds import Array, Declined, Dict, Kinds, List, ListSite, Number, Place, 
 from .lifting import REAL_STRINGS
 from .passing import Passing, limit
 
+_CLASSES = {"": "dict", kinds.COUNTER: "$collections.Counter", kinds.SET: "set"}
+
 
 def add(passing: Passing, place: Place, site: ListSite) -> None:
     frame, lifting, text = passing.frame, passing.lifting, place.text
@@ -36,8 +38,8 @@ def add(passing: Passing, place: Place, site: ListSite) -> None:
 def add_dict(passing: Passing, place: Place, table: Dict) -> None:
     """Its keys and its values are inputs of their own."""
     frame, results, text = passing.frame, passing.results, place.text
-    if table.default in ("", kinds.COUNTER):
-        passing.require_type("$collections.Counter" if table.default else "dict", text)
+    if table.default in _CLASSES:
+        passing.require_type(_CLASSES[str(table.default)], text)
     else:
         passing.require_type("$collections.defaultdict", text)
         if isinstance(table.default, str):
@@ -58,7 +60,7 @@ def add_dict(passing: Passing, place: Place, table: Dict) -> None:
     if table.values.is_rearranged:
         new_keys = f"[*{text}, *{new_keys}]"
     line = frame.written("dict.update({}, zip({}, {}))", text, new_keys, new_values)
-    passing.write_backs.append(line)
+    passing.write_backs.append(f"{text}.update({new_keys})" if table.default == kinds.SET else line)
 
 
 def _add_values(passing: Passing, place: Place, site: ListSite) -> str:
@@ -116,8 +118,8 @@ def _packed(
         columns = list(zip(*(kinds.single(x, Tuple).items for x in (given, form)), strict=True))
         column = frame.call_with_value("$column_of({}, {}, ", text, str(len(columns)))
         parts = [
-            _packed(passing, column.format(number), f"{name}[{number}]", *pair, depth + 2)
-            for number, pair in enumerate(columns)
+            _packed(passing, column.format(number), f"{name}[{number}]", own, shared, depth + 2)
+            for number, (own, shared) in enumerate(columns)
         ]
         arrays, lists = zip(*parts, strict=True)
         return "({},)".format(",\n".join(arrays)), f"list(zip({', '.join(lists)}))"

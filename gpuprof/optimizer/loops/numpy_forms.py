@@ -80,9 +80,9 @@ _FORMS: dict[str, list[tuple[str, str, str]]] = {
 _FORMS["trapz"] = _FORMS["trapezoid"]
 _DTYPES = {"f": {"float64"}, "i": {"int64"}, "n": {"float64", "int64"}, "b": {"bool"}}
 _DTYPES |= {"j": {"int32"}, "c": {"complex128"}, "r": {"float64", "int64", "uint8"}}
-_EXACT = "searchsorted", "argsort", "linspace", "histogram", "bincount", "polyval", "gradient"
-_EXACT += "maximum.accumulate", "minimum.accumulate", "isin", "setdiff1d", "eye"
-_EXACT += "percentile", "add.at"
+_EXACT = {"searchsorted", "argsort", "linspace", "histogram", "bincount", "polyval", "gradient"}
+_EXACT |= {"maximum.accumulate", "minimum.accumulate", "isin", "setdiff1d", "eye", "percentile"}
+_EXACT |= {"add.at"}
 
 
 def translated(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]) -> Kinds | None:

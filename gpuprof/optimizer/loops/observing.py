@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..sources import Source
-from ..values import Value
+from ..values import Value, describe
 from . import kinds
 from .kinds import Declined, Kind, Kinds, ListSite, Number, Place
 from .lifting import CHARACTERS, IS_TABLE, Lifting
@@ -72,7 +72,11 @@ def _kind(lifting: Lifting, place: Place, value: Value) -> Kind:
     if value.type in ("str", "numpy.str_"):
         return kinds.Text(is_numpy=value.type != "str", origin=place)
     if value.type == "set":
-        return kinds.Set(_part(lifting, place, f"list({place.text})", "items", value.items))
+        items = _part(lifting, place, f"list({place.text})", "items", value.items)
+        if not lifting.knows((place, IS_TABLE)):
+            return kinds.Set(items, place)
+        zeros = _part(lifting, place, f"[0] * len({place.text})", "zeros", [describe(0)])
+        return kinds.Dict(items, zeros, kinds.SET, place)
     if value.type in _DEFAULTING or (value.type == "dict" and lifting.knows((place, IS_TABLE))):
         keys = _part(lifting, place, f"list({place.text})", "keys", value.keys)
         values = _part(lifting, place, f"list({place.text}.values())", "values", value.items)

@@ -180,8 +180,8 @@ class Program:
         """Whether any code assigns a part of such a record, other than to make it."""
         if not record.maker:
             entries = (x for key, uses in self._uses.items() if key[0] == "[" for x in uses)
-            stores = (x for x in entries if is_store(x) and isinstance(x, ast.Subscript))
-            return any(y.type == "dict" for x in stores for y in self.evidence.values(x.value))
+            owners = (x.value for x in entries if is_store(x) and isinstance(x, ast.Subscript))
+            return any(y.type == "dict" for x in owners for y in self.evidence.values(x))
         stores = (x for key in record.keys for x in self.attribute_uses(key) if is_store(x))
         scopes = (self.evidence.source(each).scope(each) for each in stores)
         return any(getattr(each, "name", "") != "__init__" for each in scopes)

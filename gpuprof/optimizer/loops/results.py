@@ -3,7 +3,7 @@
 from . import kinds, sharing
 from .frames import Frame, scalar_type
 from .kinds import Ambiguous, Array, Declined, Kinds, List, ListSite, Number, Record, Text, Tuple
-from .lifting import CHARACTERS, REAL_STRINGS, WIDENED
+from .lifting import CHARACTERS, IS_TABLE, REAL_STRINGS, WIDENED
 
 _PYTHON_NAMES = {dtype: name for name, dtype in kinds.PYTHON_DTYPES.items()}
 
@@ -69,6 +69,8 @@ class Results:
             raise Declined("a character may be one of NumPy's")
         if kinds.are(value, Text):
             return self._text(text, kinds.select(value, Text))
+        for each in kinds.select(value, kinds.Set):
+            raise kinds.SecondThought((each.maker, IS_TABLE))
         if kinds.are(value, kinds.Dict):
             return self._dicts(text, kinds.select(value, kinds.Dict), depth)
         listed = self._own_arrays(f"[{text}]", value)
@@ -106,7 +108,9 @@ class Results:
             keys = self.items(f"{text}[0]", [each.keys for each in made], depth)
             values = self.items(f"{text}[1]", [each.values for each in made], depth)
             new = self._frame.written("dict(zip({}, {}))", keys, values)
-            if default == kinds.COUNTER:
+            if default == kinds.SET:
+                new = self._frame.written("set({})", keys)
+            elif default == kinds.COUNTER:
                 new = self._frame.written("$collections.Counter({})", new)
             elif default:
                 new = self._frame.written("$collections.defaultdict({}, {})", default, new)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from . import kinds
 from .frames import Frame, Operand, scalar_type
 from .kinds import Array, Declined, Items, Kinds, List, ListSite, NotKnownYet, Number, Text, Tuple
-from .lifting import REAL_STRINGS
+from .lifting import IS_TABLE, REAL_STRINGS
 
 _Listing = ast.ListComp | ast.SetComp | ast.GeneratorExp
 _ZEROS = {"bool": "False", "int64": "0", "float64": "0.0", "complex128": "0j"}
@@ -172,8 +172,8 @@ def any_layout(items: Kinds) -> str:
 def set_method(frame: Frame, node: ast.Call, sets: Kinds, name: str) -> Kinds:
     if name not in ("add", "discard", "remove") or len(node.args) != 1 or node.keywords:
         raise Declined(f"set.{name} cannot be compiled")
-    if kinds.single(sets, kinds.Set).site.origin:
-        raise Declined("a set from outside is changed")
+    if isinstance(maker := kinds.single(sets, kinds.Set).maker, kinds.Place):
+        raise kinds.SecondThought((maker, IS_TABLE))
     use_set(frame, sets, frame.evaluate(node.args[0]))
     frame.lifting.effects += 1
     return kinds.NONE

@@ -146,6 +146,9 @@ FUNCTIONS["is_function"] = IS_FUNCTION
 # These check their shapes first, and run faster if the compiler may reorder their sums.
 for _name in "inner", "matrix_vector", "matrix_product", "quick_sum":
     FUNCTIONS[_name] = FUNCTIONS[_name].replace("boundscheck=True", 'fastmath={"reassoc"}')
+# Once these are inlined, Numba no longer counts the references to their lists.
+for _name in "position_of", "entry", "entry_or", "entry_or_new", "set_entry":
+    FUNCTIONS[_name] = FUNCTIONS[_name].replace("boundscheck=True", "forceinline=True")
 FUNCTIONS["selected"] = FUNCTIONS["selected"].replace(", boundscheck=True", "")
 
 

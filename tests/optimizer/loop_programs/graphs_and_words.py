@@ -81,6 +81,15 @@ def compiled_nearest(gaps):
     return tour
 
 
+def compiled_growth(seen, n):
+    cluster = {(0, 0)}
+    for i in range(n):
+        if i * 8 not in seen:
+            seen.add(i * 24)
+            cluster.add((i % 5, -len(seen)))
+    return cluster
+
+
 def measured(x):
     return {"twice": 2 * x, "is large": x > 1}
 
@@ -98,6 +107,7 @@ show(compiled_distances, EDGES, 0)
 show(tables, 9, [2, 2, 8])
 show(compiled_views, {3: 1.0, 1: 2.0, 2: 0.5}, {2, 5}, 2)
 show(compiled_nearest, np.arange(144).reshape(12, 12) % 5)
+show(compiled_growth, {16, 3}, 12)
 show(compiled_records, np.array([0.25, 3.0]), [])
 if sys.argv[1:]:
     for text in "", "G", "GCé\u4e2dAU", "G\0C":
