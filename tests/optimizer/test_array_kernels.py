@@ -59,7 +59,8 @@ def test_a_kernel_has_the_users_names_and_inlines_their_helpers(ordinary):
 
 @pytest.mark.slow
 def test_one_variant_leaves_exp_to_numpy_and_one_has_its_bits(ordinary):
-    compiled, split, exact = ordinary.inside("softmax")
+    compiled, series, split, exact = ordinary.inside("softmax")
+    assert_alike(ordinary, "softmax", new=ordinary.patched([series]))
     assert "out=" not in kernel_text(compiled)
     assert "np.exp(weights, out=weights)" in kernel_text(split)
     assert_alike(ordinary, "softmax", new=ordinary.patched([split]))
@@ -148,6 +149,8 @@ OTHER_INPUTS = {
         _replaced(0, lambda given, _: np.where(given[1] > 0.8, np.nan, 0.5)),
     ),
     "a mask that selects nothing": ("bounce", _replaced(1, lambda *_: -1.0)),
+    "more selected than drawn": ("photons", _replaced(1, lambda given, _: given[1] | True)),
+    "a mask in Fortran order": ("photons", _replaced(1, lambda given, _: given[1].copy("F"))),
     "other slices": ("bounce", _replaced(2, lambda *_: np.s_[2:, :-2])),
     "blocks of another size": ("frames", _replaced(2, lambda *_: 3)),
     "an uneven split": ("frames", _replaced(1, lambda given, _: given[1][1:])),

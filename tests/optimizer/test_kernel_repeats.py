@@ -5,6 +5,7 @@ import copy
 import itertools
 
 import numpy as np
+import pytest
 from support.array_functions import assert_same, outcome
 from support.kernel_versions import Versions, compiled_kernels, kernel_text
 from support.optimizing import function_of
@@ -142,3 +143,73 @@ def test_a_loop_reuses_its_own_memory_and_never_the_callers(tmp_path):
             calls.append(outcome(getattr(module, name), [matrix, steps]))
         assert_same(*calls)
     assert len(compiled_kernels(new)) == 3
+
+
+SETTLING = """
+    import numpy as np
+
+    def worked_out(z, n, active, steps):
+        for i in range(steps):
+            inside = z * z < 4
+            if not inside.any():
+                break
+            z[inside] = z[inside] ** 2 - 0.7
+            n += inside
+
+    def handed_on(z, n, active, steps):
+        for i in range(steps):
+            z = np.where(active, z * z - 0.7, z)
+            n[active & (z > 2)] = i
+            active = active & (z <= 2)
+            if not np.any(active):
+                break
+        return z, active
+
+    def no_rising_limit(z, n, active, steps):
+        for i in range(steps):
+            inside = z < i * 0.1
+            z[inside] += 0.05
+
+    def no_other_change(z, n, active, steps):
+        for i in range(steps):
+            z[active] *= 1.5
+            active &= z < 2
+            n += 1
+
+    def no_neighbours(z, n, active, steps):
+        for i in range(steps):
+            z[1:][active[1:]] = z[:-1][active[1:]] * 1.5
+            active &= z < 2
+
+    def no_early_exit(z, n, active, steps):
+        for i in range(steps):
+            gone = active & (z > 2)
+            active &= ~gone
+            if not active.any():
+                break
+            n[gone] = i
+            z[active] += 0.5
+
+    def arguments(shape, steps, low=-3):
+        z = np.linspace(low, 3, shape[0] * shape[1]).reshape(shape)
+        return [z, np.zeros(shape, int), z > -2.5, steps]
+
+    if __name__ == "__main__":
+        for function in (
+            worked_out, handed_on, no_rising_limit, no_other_change, no_neighbours, no_early_exit
+        ):
+            function(*arguments((12, 11), 12))
+    """
+
+
+@pytest.mark.slow
+def test_elements_stop_early_only_if_no_later_pass_would_change_them(tmp_path):
+    versions = Versions(tmp_path, SETTLING)
+    loops = [each for each in versions.proposals if "is_busy" in kernel_text(each)]
+    assert set(map(function_of, loops)) == {"worked_out", "handed_on"}
+    assert not any(isinstance(x.statements[0], ast.For) for x in versions.inside("no_early_exit"))
+    new = versions.patched(loops)
+    cases = ((3, 100), 9), ((2, 33), 1), ((2, 70), 9, 1.7), ((2, 5), 4, 2.5), ((0, 4), 3)
+    for name, case in itertools.product(("worked_out", "handed_on"), cases):
+        assert_same(*(outcome(getattr(x, name), x.arguments(*case)) for x in (versions.old, new)))
+    assert len(compiled_kernels(new)) == 2

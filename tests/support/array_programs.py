@@ -202,6 +202,14 @@ def bounce(state, floor, inner):
     return [each + 1 for each in moved]
 
 
+def photons(place, alive, draws, turns):
+    steps = 1 - 2 * draws
+    place[alive] += steps[:, None] * turns
+    spent = np.sum(place[alive, 0] * steps)
+    alive &= place[..., 1] < 0.9
+    return spent
+
+
 def frames(turns, y, size):
     first, second = np.split(y, 2)
     rows, columns = np.mgrid[: len(y) // 2, :11]
@@ -237,6 +245,12 @@ CALLS = {
     "rays": lambda: [*grids(2), np.dstack(grids(3))],
     "gates": lambda: [*grids(2), 1.5],
     "bounce": lambda: [tuple(grids(2)), 0.3, inner],
+    "photons": lambda: [
+        np.dstack(grids(2)),
+        np.arange(132).reshape(12, 11) % 3 > 0,
+        np.linspace(0, 1, 88),
+        *grids(1, 88, 2),
+    ],
     "frames": lambda: [grids(1, 12, 9)[0].reshape(12, 3, 3), *grids(1, 24), 2],
     "sweep": lambda: [np.arange(21.0), 2, 15],
 }

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from . import elementwise, views
+from . import elementwise, spreading, views
 from .elementwise import apply, cast, number
 from .indices import ONE, ZERO, Index, Shape, Unsupported, counters
 from .program import DTYPES, Array, Mask, Program, whole
@@ -29,8 +29,7 @@ def converted(program: Program, target: Array, value: Array) -> Array:
         raise Unsupported  # NumPy raises for a scalar that does not fit.
     if value.rank and not target.rank:
         raise Unsupported
-    if target.mask and not value.mask and value.rank > target.rank - target.mask.rank:
-        raise Unsupported
+    value = spreading.beside(program, value, target)
     value = elementwise.stretched(program, value, target.shape)
     return value.computed(cast(program, value, target.dtype), target.dtype)
 

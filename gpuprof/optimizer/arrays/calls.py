@@ -30,6 +30,7 @@ from .given import (
 )
 from .indices import Unsupported
 from .program import DTYPES, Array, Program
+from .ufuncs import UFUNCS
 
 _OUTERS = "add", "subtract", "multiply", "divide", "maximum", "minimum", "equal"
 _FOLDS = {
@@ -189,7 +190,7 @@ FUNCTIONS: dict[str, Callable[..., Thing]] = {
     **compounds.FUNCTIONS,
     **creation.FUNCTIONS,
     **rearranging.FUNCTIONS,
-    **{name: _partial(_ufunc, name) for name in elementwise.UFUNCS},
+    **{name: _partial(_ufunc, name) for name in UFUNCS},
     **{f"{name}.outer": _partial(_outer, name) for name in _OUTERS},
     **{name: _partial(formulas.compared, name) for name in ("less", "greater")},
     **{name: _partial(_converted, name) for name in DTYPES if name != "bool"},

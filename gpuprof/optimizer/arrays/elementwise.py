@@ -9,81 +9,24 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-from . import probes
+from . import probes, spreading
 from .indices import ONE, ZERO, Index, Shape, Unsupported, counter
 from .program import DTYPES, INTEGERS, PYTHON_NUMBERS, Array, Program
 from .steps import CHOICE, DEAR, Node, Number, Op, Parameter, cost
+from .ufuncs import (
+    ANGLES,
+    ARITHMETIC,
+    COSTS,
+    HYPOT,
+    LOGICAL,
+    SERIES,
+    SERIES_IN_PLACE,
+    SIMD_FUNCTIONS,
+    SQUARED_HYPOT,
+    WRAPPING,
+    template_of,
+)
 
-_ARITHMETIC = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
-# LLVM may assume that Numba's signed integers never overflow, whereas NumPy's wrap around.
-_WRAPPING = {"add": "int_sum", "subtract": "int_difference", "multiply": "int_product"}
-_COMPARISONS = {
-    "less": "<",
-    "less_equal": "<=",
-    "greater": ">",
-    "greater_equal": ">=",
-    "equal": "==",
-    "not_equal": "!=",
-}
-_BITWISE = {"bitwise_and": "&", "bitwise_or": "|", "bitwise_xor": "^"}
-_LOGICAL = {"logical_and": "&", "logical_or": "|", "logical_xor": "^"}
-_OPERATORS = _ARITHMETIC | _COMPARISONS | _BITWISE | {"floor_divide": "//", "remainder": "%"}
-_TEMPLATES = {name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()} | {
-    "negative": "-{0}",
-    "positive": "+{0}",
-    "absolute": "abs({0})",
-    "invert": "~{0}",
-    "square": "{0} ** 2",
-}
-_ON_BOOLEANS = {name: _TEMPLATES[name] for name in (*_BITWISE, "equal", "not_equal")} | {
-    "add": "{0} | {1}",
-    "multiply": "{0} & {1}",
-    "invert": "not {0}",
-}
-_ON_COMPLEX = {name: _TEMPLATES[name] for name in ("add", "subtract", "multiply", "negative")} | {
-    "absolute": "abs({0})",
-    "conjugate": "{0}.conjugate()",
-    # Unlike the operator, the ufunc raises nothing when it divides by zero.
-    "divide": "{np}.divide({0}, {1})",
-    "square": "{np}.square({0})",
-    "exp": "{np}.exp({0})",
-}
-_ON_ANY_REAL = {"maximum", "minimum", "sign", "left_shift", "right_shift"}
-_ON_FLOATS = {
-    *("sqrt", "floor", "ceil", "trunc", "rint", "fabs", "copysign", "fmax", "fmin", "fmod"),
-    *("isnan", "isinf", "isfinite", "deg2rad", "rad2deg", "radians", "degrees", "hypot"),
-}
-# NumPy may use SIMD code for these, whose last bit differs from that of the C library.
-SIMD_FUNCTIONS = {
-    *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "logaddexp", "power", "arctan2"),
-    *("sin", "cos", "tan", "arcsin", "arccos", "arctan"),
-    *("sinh", "cosh", "tanh", "arcsinh", "arccosh", "arctanh"),
-}
-_SERIES = {
-    name: f"{{simd_{name}}}({{0}})"
-    for name in ("exp", "expm1", "log", "log1p", "sinh", "cosh", "tanh", "arcsin", "arccos")
-} | {
-    "log2": "{simd_log_to_base}({0}, 2.0)",
-    "log10": "{simd_log_to_base}({0}, 10.0)",
-    "logaddexp": "{simd_logaddexp}({0}, {1})",
-    "power": "{simd_power}({0}, {1})",
-    "exp2": "{simd_power}(2.0, {0})",
-    "arctan": "{simd_arctan2}({0}, 1.0)",
-    "arctan2": "{simd_arctan2}({0}, {1})",
-}
-# These series hold only for moderate numbers, and a test of each one would keep a loop from SIMD.
-_SERIES_IN_PLACE = {
-    ("sin", "float64"): "{sin_in_place}({0}, is_cos=False)",
-    ("cos", "float64"): "{sin_in_place}({0}, is_cos=True)",
-    ("exp", "complex128"): "{exp_in_place}({0})",
-}
-_COSTS = dict.fromkeys([*SIMD_FUNCTIONS, "hypot", "fmod", "remainder", "floor_divide"], DEAR)
-_COSTS |= {"divide": 8, "sqrt": 10}
-UFUNCS = {*_TEMPLATES, *_ON_COMPLEX, *_ON_ANY_REAL, *_ON_FLOATS, *SIMD_FUNCTIONS, *_LOGICAL}
-UFUNCS |= {"logical_not"}
-_HYPOT = "{hypotenuse}({0}, {1})"
-_SQUARED_HYPOT = "{squared_hypotenuse}({0}, {1})"
-_ANGLES = "{np}.arctan2({0}, {1})", _SERIES["arctan2"]
 _WIDE = "bool", "int64", "float64", "complex128"
 _WORTH_HOISTING = 5
 
@@ -149,6 +92,8 @@ def stretched(program: Program, array: Array, shape: Shape) -> Array:
 
 def broadcast(program: Program, arrays: Sequence[Array]) -> tuple[Array, list[Array]]:
     """Return an array with the shape, layout and mask of a ufunc's result, and the operands."""
+    like = max(arrays, key=lambda each: (bool(each.mask), each.rank))
+    arrays = [spreading.beside(program, each, like) for each in arrays]
     columns = itertools.zip_longest(*(each.shape[::-1] for each in arrays), fillvalue=ONE)
     shape = tuple(next((x for x in column if x != ONE), ONE) for column in columns)[::-1]
     mask = next((each.mask for each in arrays if each.mask), None)
@@ -198,7 +143,7 @@ def _is_weak_or_array(array: Array) -> bool:
 
 def apply(program: Program, name: str, *arrays: Array) -> Array:
     """Return the result of one of `UFUNCS`."""
-    if name in _LOGICAL or name == "logical_not":
+    if name in LOGICAL or name == "logical_not":
         truths = [each.computed(cast(program, each, "bool"), "bool") for each in arrays]
         return apply(
             program, name.replace("logical", "bitwise").replace("bitwise_not", "invert"), *truths
@@ -207,7 +152,7 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
     if name.endswith("_shift") and getattr(arrays[1].element, "value", -1) not in range(32):
         raise Unsupported  # LLVM does not define a shift by more bits than there are.
     call = f"{{np}}.{name}({', '.join(f'{{{n}}}' for n in range(len(arrays)))})"
-    template = _template(name, dtypes[0], call)
+    template = template_of(name, dtypes[0], call)
     is_for_numpy = name in SIMD_FUNCTIONS and dtype.startswith("float")
     if not program.variant.is_exact and (shorter := _without_detour(name, arrays[0], dtype)):
         program.work += bool(arrays[0].rank)
@@ -229,19 +174,19 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
         array = program.settled(arrays[0])
         legs = part(array, "real").element, part(array, "imag").element
         program.work += bool(array.rank)
-        return array.computed(Op(_narrowed(_HYPOT, dtype), legs, DEAR), dtype)
+        return array.computed(Op(_narrowed(HYPOT, dtype), legs, DEAR), dtype)
     if name == "remainder" and (is_inexact(dtype) or not isinstance(arrays[1].element, Number)):
         template = "{quick_remainder}({0}, {1})"
-    if name in _WRAPPING and dtype == "int64":
-        template = f"{{{_WRAPPING[name]}}}({{0}}, {{1}})"
+    if name in WRAPPING and dtype == "int64":
+        template = f"{{{WRAPPING[name]}}}({{0}}, {{1}})"
     if name == "divide" and dtype == "complex128":
         template = "{complex_quotient}({0}, {1})"
     if name == "hypot" and not program.variant.is_exact:
-        template = _narrowed(_HYPOT, dtype)
+        template = _narrowed(HYPOT, dtype)
     if name in ("less", "less_equal", "greater", "greater_equal") and _is_radius(program, *arrays):
         sides = *getattr(arrays[0].element, "operands", ()), cast(program, arrays[1], "float64")
         if not program.variant.is_exact:
-            square = arrays[0].computed(Op(_SQUARED_HYPOT, sides[:2], 4))
+            square = arrays[0].computed(Op(SQUARED_HYPOT, sides[:2], 4))
             limit = arrays[1].computed(Op("{0} ** 2", sides[2:]), "float64")
             return apply(program, name, square, limit)
         rough = Op("{rough_hypotenuse}({0}, {1}, {2})", sides, DEAR)
@@ -257,7 +202,7 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
             return apply(program, "multiply", *[program.settled(arrays[0])] * 2)
         template = "{complex_product}({0}, {1})"
     result, operands = broadcast(program, arrays)
-    is_widened = name in _ARITHMETIC and dtype in ("float64", "complex128")
+    is_widened = name in ARITHMETIC and dtype in ("float64", "complex128")
     nodes = []
     for operand, wanted in zip(operands, dtypes, strict=True):
         is_plain = isinstance(operand.element, Number) or operand.dtype in (*INTEGERS, "float64")
@@ -265,38 +210,38 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
         is_bare = needs_no_cast and not operand.other_dtypes
         nodes.append(operand.element if is_bare else cast(program, operand, wanted))
     is_dear = name == "divide" and dtypes[0].startswith("complex")
-    element = Op(template, tuple(nodes), DEAR if is_dear else _COSTS.get(name, 1))
+    element = Op(template, tuple(nodes), DEAR if is_dear else COSTS.get(name, 1))
     return result.computed(wrapped(element, dtype), dtype)
 
 
 def _by_series(program: Program, name: str, arrays: Sequence[Array], dtype: str) -> Array | None:
     """Return a function of arrays as SIMD code, if there is any. That has double precision."""
     wide = {"float32": "float64", "complex64": "complex128"}.get(dtype, dtype)
-    is_in_place = (name, wide) in _SERIES_IN_PLACE
-    if not is_in_place and (name not in _SERIES or wide != "float64"):
+    is_in_place = (name, wide) in SERIES_IN_PLACE
+    if not is_in_place and (name not in SERIES or wide != "float64"):
         return None
     result, operands = broadcast(program, arrays)
     program.work += 1
     rounded = (each.computed(cast(program, each, dtype), dtype) for each in operands)
     nodes = tuple(cast(program, each, wide) for each in rounded)
     if is_in_place:
-        result = program.in_place(_SERIES_IN_PLACE[name, wide], result.computed(nodes[0], wide))
+        result = program.in_place(SERIES_IN_PLACE[name, wide], result.computed(nodes[0], wide))
     else:
-        result = result.computed(Op(_SERIES[name], nodes, DEAR), wide)
+        result = result.computed(Op(SERIES[name], nodes, DEAR), wide)
     return result if dtype == wide else result.computed(cast(program, result, dtype), dtype)
 
 
 def _without_detour(name: str, array: Array, dtype: str) -> Node | None:
     """Return `abs(z) ** 2` without the root, or `exp(1j * angle(z))` without the angle."""
     match name, dtype, array.element:
-        case "square", "float64", Op(template, legs) if template == _HYPOT:
-            return Op(_SQUARED_HYPOT, legs, 4)
+        case "square", "float64", Op(template, legs) if template == HYPOT:
+            return Op(SQUARED_HYPOT, legs, 4)
         case "exp", "complex128", Op("{0} * {1}", factors):
             for unit, angle in factors, factors[::-1]:
                 is_cast = isinstance(angle, Op) and angle.template == "{np}.complex128({0})"
                 angle = angle.operands[0] if isinstance(angle, Op) and is_cast else angle
                 is_unit = isinstance(unit, Number) and unit.value in (1j, -1j)
-                if is_unit and isinstance(angle, Op) and angle.template in _ANGLES:
+                if is_unit and isinstance(angle, Op) and angle.template in ANGLES:
                     turn = "" if getattr(unit, "value", 0) == 1j else ".conjugate()"
                     return Op("{direction}({1}, {0})" + turn, angle.operands, DEAR)
     return None
@@ -304,7 +249,7 @@ def _without_detour(name: str, array: Array, dtype: str) -> Node | None:
 
 def _is_radius(program: Program, distance: Array, radius: Array) -> bool:
     """Whether a comparison is like `abs(z) > 2`, which needs no root."""
-    if getattr(distance.element, "template", "") != _HYPOT:
+    if getattr(distance.element, "template", "") != HYPOT:
         return False
     if isinstance(radius.element, Parameter) and radius.dtype in ("int", "float", "float64"):
         program.conditions.append(f"1e-100 < {radius.element.text} < 1e100")
@@ -347,24 +292,6 @@ def squared_modulus(program: Program, array: Array) -> Array:
     array = program.settled(array)
     squares = [apply(program, "square", part(array, each)) for each in ("real", "imag")]
     return apply(program, "add", *squares)
-
-
-def _template(name: str, dtype: str, call: str) -> str:
-    if dtype == "bool":
-        template = _ON_BOOLEANS.get(name)
-    elif dtype.startswith("complex"):
-        template = _ON_COMPLEX.get(name)
-    elif name == "sign" and dtype.startswith("uint"):
-        template = "{0} > 0"  # Numba takes a high bit for a minus sign.
-    elif name in _ON_ANY_REAL or (
-        dtype.startswith("float") and name in _ON_FLOATS | SIMD_FUNCTIONS
-    ):
-        template = call
-    else:
-        template = _TEMPLATES.get(name)
-    if not template:
-        raise Unsupported
-    return template
 
 
 def _as_numpy_operand(program: Program, array: Array, dtype: str) -> Array:

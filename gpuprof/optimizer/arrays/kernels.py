@@ -10,7 +10,7 @@ from . import layout
 from .indices import Index, Size, Unsupported, index_of
 from .library import Library
 from .loops import LoopWriter, indices_of
-from .nests import steps_of
+from .nests import Block, steps_of
 from .plan import Stage
 from .program import Program, Repeat
 from .spelling import Spelling
@@ -79,7 +79,9 @@ class _FunctionWriter:
         steps = _steps(stage)
         repeat = self._program.repeat
         carried = repeat.handed if repeat else {}
-        bounds = list(map(self._program.sizes.resolved, repeat[1:3])) if repeat else []
+        bounds = (
+            list(map(self._program.sizes.resolved, (repeat.start, repeat.stop))) if repeat else []
+        )
         mentioned = _mentioned(steps, [*results, *carried, *carried.values()])
         given = [x for x in mentioned if not isinstance(x, Size) and (x.text or x in earlier)]
         made = [x for x in mentioned if isinstance(x, Buffer) and x not in given and x.shape]
@@ -99,11 +101,12 @@ class _FunctionWriter:
         own = self._program.sizes.known.get(repeat.variable) if repeat else None
         varying = [each for each in made if own in _sizes(each.shape)]
         rows += [row for each in made if each not in varying for row in self._allocation(each)]
-        body = [*(row for each in varying for row in self._allocation(each))]
-        body += self._loops.block(stage)
+        body = [row for each in varying for row in self._allocation(each)]
         if repeat:
-            arguments, body = self._repeated(repeat, bounds, arguments, body)
-        rows += body
+            arguments = [each for each in arguments if each.text != repeat.variable]
+            rows += self._repeated(repeat, bounds, body, stage)
+        else:
+            rows += self._loops.block(stage)
         return arguments, self._function(name, arguments, head + rows, results)
 
     def huge(self, stage: Stage, earlier: Sequence[Buffer]) -> list[Buffer]:
@@ -126,14 +129,19 @@ class _FunctionWriter:
         return layout.lines(f"{self._spelling.of(buffer)} = ", new, 1)
 
     def _repeated(
-        self, repeat: Repeat, bounds: list[Index], arguments: list[Argument], rows: list[str]
-    ) -> tuple[list[Argument], list[str]]:
-        """Put the rows into a loop, whose variable is no longer an argument."""
+        self, repeat: Repeat, bounds: list[Index], rows: list[str], block: Block
+    ) -> list[str]:
+        """Return a loop of passes, each of which has the rows and then the block."""
         of, variable = self._spelling.of, Parameter(repeat.variable, repeat.variable)
-        own = [x for x in arguments if x.text in (variable.text, f"float({variable.text})")]
-        rows = [f"{of(x)} = float({of(variable)})" for x in own if x.text != variable.text] + rows
+        numbers = ", ".join(map(self._spelling.text, bounds[bounds[0] == Index() :]))
+        head = f"for {of(variable)} in {layout.tidy(f'range({numbers})')}:"
         handed = list(repeat.handed.items())
         before = [f"{of(each)} = {of(each)}.copy()" for each in repeat.overwritten]
+        if repeat.mask:
+            return before + LoopWriter(
+                self._spelling, self._program.sizes, (head, repeat.mask)
+            ).block(block)
+        rows = rows + self._loops.block(block)
         for new in repeat.handed.values():
             # A new array is written again once no name holds it. The caller's are never reused.
             ring, held = [new], new
@@ -145,9 +153,7 @@ class _FunctionWriter:
         if handed:
             left, right = (", ".join(map(of, each)) for each in zip(*handed, strict=True))
             rows += layout.lines(f"{left} = ", right, 2)
-        numbers = ", ".join(map(self._spelling.text, bounds[bounds[0] == Index() :]))
-        head = f"for {of(variable)} in {layout.tidy(f'range({numbers})')}:"
-        return [x for x in arguments if x not in own], [*before, head, *(LEVEL + x for x in rows)]
+        return [*before, head, *(LEVEL + row for row in rows)]
 
     def in_stages(
         self,

@@ -36,6 +36,14 @@ def checked_index(index, length):
     if not -length <= index < length:
         raise IndexError("an index in an array is out of bounds")
     return index + length if index < 0 else {np}.int64(index)''',
+    "count_off": '''\
+@{numba}.njit(cache=True)
+def count_off(mask, places):
+    """Give each element that a mask selects its place among those, and the rest any place."""
+    count = 0
+    for i in range(len(mask)):
+        count += mask[i]
+        places[i] = max(count - 1, 0)''',
     "as_ordered": '''\
 @{numba}.njit(cache=True)
 def as_ordered(x):

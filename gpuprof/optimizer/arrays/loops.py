@@ -7,12 +7,13 @@ from . import layout
 from .indices import ZERO, Counter, Index, Size, Sizes, Symbol, Wrapped, counter, index_of
 from .nests import Block, Loop, steps_of
 from .spelling import Spelling
-from .steps import CHOICE, DEAR, Load, Node, Op, Step, cost, leaves, loads
+from .steps import CHOICE, DEAR, Buffer, Load, Node, Op, Step, cost, leaves, loads
 
 _UPDATES = {f"{{0}} {sign} {{1}}": f" {sign}= " for sign in "+-*/|&"}
 _SCATTERS = {f"{{0}} {sign} {{1}}": f" {sign} " for sign in ("=", "+=", "-=")}
 _MOST_EDGES = 6
 _MOST_REPEATED = 14  # steps, that are written once more for the edges
+_PIECE = 32  # elements, which are enough for SIMD code and few enough to settle together
 _NEIGHBOURS = {-1: "before", 1: "after"}
 
 
@@ -24,8 +25,12 @@ def indices_of(step: Step) -> Iterator[Index]:
 
 
 class LoopWriter:
-    def __init__(self, spelling: Spelling, sizes: Sizes) -> None:
-        self._spelling, self._sizes = spelling, sizes
+    """`passes` has the head of a loop to run for each piece, and the mask that keeps it going."""
+
+    def __init__(
+        self, spelling: Spelling, sizes: Sizes, passes: tuple[str, Load] | None = None
+    ) -> None:
+        self._spelling, self._sizes, self._passes = spelling, sizes, passes
 
     def block(self, block: Block, depth: int = 0) -> list[str]:
         rows: list[str] = []
@@ -65,6 +70,8 @@ class LoopWriter:
         return rows
 
     def _loop(self, loop: Loop, depth: int) -> list[str]:
+        if self._passes and isinstance(loop.body[0], Step):
+            return self._until_settled(loop, depth, *self._passes)
         steps = [step for step, _ in steps_of(loop.body)]
         shifts = {each: each.position - counter(depth) for each in _wraps(steps, depth)}
         is_innermost = not any(x.extent.terms for _, loops in steps_of(loop.body) for x in loops)
@@ -106,6 +113,22 @@ class LoopWriter:
             self._assignment(start, ZERO),
             f"while {layout.tidy(self._spelling.text(Op('{0} < {1}', (start, loop.extent))))}:",
             *(LEVEL + row for row in [*rows, self._assignment(start, start + length)]),
+        ]
+
+    def _until_settled(self, loop: Loop, depth: int, head: str, mask: Load) -> list[str]:
+        start, busy = self._variable("start", "start"), Load(Buffer("is_busy", "bool", ()), ())
+        body = [*loop.body, Step((), ((busy, Op("{0} | {1}", (busy, mask))),))]
+        # Numba's test for a negative index would keep the loop from SIMD.
+        bounds = "{np}.uintp({0}), {np}.uintp({np}.minimum({1}, {2}))"
+        piece = Op(f"range({bounds})", (start, start + _PIECE, loop.extent))
+        is_busy = self._spelling.text(busy)
+        first, stop = map(self._spelling.text, (start, loop.extent))
+        rows = [f"{is_busy} = False", *self._for(self._spelling.text(piece), body, depth)]
+        rows += [f"if not {is_busy}:", f"{LEVEL}break"]
+        return [
+            "# Each piece makes all its passes in turn, until no later one would change it.",
+            f"for {layout.tidy(first)} in {layout.tidy(f'range(0, {stop}, {_PIECE})')}:",
+            *(LEVEL + row for row in [head, *(LEVEL + each for each in rows)]),
         ]
 
     def _variable(self, key: object, wish: str) -> Index:

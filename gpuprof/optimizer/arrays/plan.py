@@ -2,10 +2,10 @@
 
 from collections.abc import Collection, Sequence
 
-from . import lowering, nests, splitting
-from .indices import ONE, counters
+from . import lowering, nests, settling, splitting
+from .indices import ONE, Unsupported, counters
 from .nests import Block
-from .program import SHORT_AXIS, Program
+from .program import SHORT_AXIS, Program, Repeat
 from .steps import Buffer, Load, Node, Op, Step, cost
 
 _WORTH_STORING = 14  # A temporary is stored if working it out again would cost more than this.
@@ -16,26 +16,60 @@ Stage = Block | Step  # a kernel, or a call of NumPy between two kernels
 def stages(program: Program, outputs: Collection[Buffer]) -> list[Stage]:
     if not (repeat := program.repeat):
         return _stages(program, program.steps, outputs)
+    repeat.overwritten, repeat.mask = [], None
+    exits = _exits(repeat, len(program.steps))
+    outputs = [*outputs, *exits]
+    found = _in_place(program, repeat, outputs)
+    found = found or _stages(program, program.steps, [*outputs, *repeat.carried.values()], False)
+    if not repeat.handed and len(found) == 1 and isinstance(found[0], list):
+        repeat.mask = settling.mask_of(found[0], repeat.variable, exits)
+    if repeat.mask:
+        return found
+    if exits:
+        raise Unsupported
+    if repeat.overwritten:
+        return _in_place(program, repeat, outputs, splits=True)
+    return _stages(program, program.steps, [*outputs, *repeat.carried.values()])
+
+
+def _exits(repeat: Repeat, count: int) -> set[Buffer]:
+    """Return the masks that end the loop. One that passes hand on must be tested between those."""
+    olds = {new: old for old, new in repeat.carried.items()}
+    for mask, position in repeat.tested:
+        if (mask.text or mask in olds) and position != count and (position or not mask.text):
+            raise Unsupported
+        if mask in repeat.carried and position:  # The variable holds another array by then.
+            raise Unsupported
+    return {olds.get(mask, mask) for mask, _ in repeat.tested}
+
+
+def _in_place(
+    program: Program, repeat: Repeat, outputs: Collection[Buffer], splits: bool = False
+) -> list[Stage]:
+    """One array needs half the cache of two, if each element is written as soon as it is read."""
     kept = [*repeat.carried.values(), *program.changed_inputs]
     renewed = {old: new for old, new in repeat.carried.items() if old.shape and not new.text}
-    if renewed and not any(each in kept or each.is_fortran for each in renewed):
-        # One array needs half the cache of two, if each element is written as soon as it is read.
-        updates = [Step(x.shape, ((_each(x), _each(new)),)) for x, new in renewed.items()]
-        others = [new for old, new in repeat.carried.items() if old not in renewed]
-        found = _stages(program, [*program.steps, *updates], [*outputs, *others])
-        steps = (x for each in found if isinstance(each, list) for x, _ in nests.steps_of(each))
-        rank = min(len(each.shape) for each in renewed)
-        if all(x.text or len(x.shape) < rank for step in steps for x in step.buffers):
-            repeat.overwritten.extend(renewed)
-            return found
-    return _stages(program, program.steps, [*outputs, *repeat.carried.values()])
+    if not renewed or any(each in kept or each.is_fortran for each in renewed):
+        return []
+    updates = [Step(x.shape, ((_each(x), _each(new)),)) for x, new in renewed.items()]
+    others = [new for old, new in repeat.carried.items() if old not in renewed]
+    found = _stages(program, [*program.steps, *updates], [*outputs, *others], splits)
+    steps = (x for each in found if isinstance(each, list) for x, _ in nests.steps_of(each))
+    rank = min(len(each.shape) for each in renewed)
+    temporaries = (x for step in steps for x in step.buffers if not x.text and x not in outputs)
+    if not splits and any(len(each.shape) >= rank for each in temporaries):
+        return []
+    repeat.overwritten = list(renewed)
+    return found
 
 
 def _each(buffer: Buffer) -> Load:
     return Load(buffer, counters(len(buffer.shape)))
 
 
-def _stages(program: Program, steps: Sequence[Step], outputs: Collection[Buffer]) -> list[Stage]:
+def _stages(
+    program: Program, steps: Sequence[Step], outputs: Collection[Buffer], splits: bool = True
+) -> list[Stage]:
     steps = [step.with_symbols(program.sizes.solved) for step in steps]
     steps = list(map(lowering.in_memory_order, lowering.without_dead(steps, outputs)))
     for buffer in {*outputs, *(each for step in steps for each in step.buffers)}:
@@ -60,7 +94,7 @@ def _stages(program: Program, steps: Sequence[Step], outputs: Collection[Buffer]
     while True:
         idle = _arranged(steps, outputs)[1]
         if not (fewer := _with_one_temporary_less(steps, outputs, idle)):
-            return _arranged(steps, outputs, splits=True)[0]
+            return _arranged(steps, outputs, splits)[0]
         steps = fewer
 
 

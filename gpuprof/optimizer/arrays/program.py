@@ -103,19 +103,24 @@ def _row_stride(seen: Value, is_fortran: bool) -> int:
     return size if has_gaps and seen.strides[0 if is_fortran else -1] == size else 0
 
 
-class Repeat(NamedTuple):
+@dataclass
+class Repeat:
     """A loop around all of a program's steps.
 
     Attributes:
         carried: what each input is in the next pass. One with no axes is a running total.
         overwritten: those of the inputs of which the kernel makes a copy, to update it in place.
+        tested: each mask in `if not mask.any(): break`, with the number of steps before that.
+        mask: if a few elements at a time make all their passes, and stop when this is false.
     """
 
     variable: str
     start: Index
     stop: Index
-    carried: dict[Buffer, Buffer]
-    overwritten: list[Buffer]
+    carried: dict[Buffer, Buffer] = field(default_factory=dict)
+    overwritten: list[Buffer] = field(default_factory=list)
+    tested: list[tuple[Buffer, int]] = field(default_factory=list)
+    mask: Load | None = None
 
     @property
     def handed(self) -> dict[Buffer, Buffer]:

@@ -24,10 +24,14 @@ def read(run: Run, loop: ast.For) -> None:
     bounds = [literal(0), *map(run.value, numbers.args)][-2:]
     start, stop = (as_index(program, each) for each in bounds)
     program.sizes.require_order(start + 1, stop)
-    program.repeat = Repeat(name := loop.target.id, start, stop, {}, [])
+    program.repeat = Repeat(name := loop.target.id, start, stop)
     if name in run.variables.used:
         raise Unsupported
-    run.block(loop.body)
+    for statement in loop.body:
+        if mask := _tested_for_exit(run, statement):
+            program.repeat.tested.append((mask, len(program.steps)))
+        else:
+            run.block([statement])
     assigned = run.variables.assigned
     if name in assigned:
         raise Unsupported
@@ -48,11 +52,22 @@ def read(run: Run, loop: ast.For) -> None:
         raise Unsupported
     last = of_index(stop - 1)
     for text, thing in assigned.items():
-        if isinstance(thing, Given) and text not in carried and _mentions(thing.text, varying):
+        if (
+            isinstance(thing, Given)
+            and text not in carried
+            and (program.repeat.tested or _mentions(thing.text, varying))
+        ):
             assigned[text] = UNKNOWN
     is_plain = getattr(bounds[1], "dtypes", ()) == ("int",) and not _mentions(last.text, varying)
-    assigned[name] = last if is_plain else UNKNOWN
+    assigned[name] = last if is_plain and not program.repeat.tested else UNKNOWN
     run.statements.append(loop)
+
+
+def _tested_for_exit(run: Run, statement: ast.stmt) -> Buffer | None:
+    match statement:
+        case ast.If(ast.UnaryOp(ast.Not(), test), [ast.Break()], []):
+            return run.tested_mask(test)
+    return None
 
 
 def _is_kept(text: str, thing: Thing) -> bool:
@@ -107,7 +122,8 @@ def _carry_total(program: Program, text: str, new: Array) -> None:
 def _without_counter(program: Program) -> None:
     """Let the guard test the first and the last position in place of the loop's variable."""
     assert program.repeat
-    sizes, (name, start, stop, *_) = program.sizes, program.repeat
+    sizes, repeat = program.sizes, program.repeat
+    name, start, stop = repeat.variable, repeat.start, repeat.stop
     program.numbers.pop(name, None)
     if not (size := sizes.known.get(name)):
         return

@@ -13,7 +13,7 @@ _LOOKUPS = ast.Name, ast.Attribute, ast.Subscript, ast.Constant, ast.Load
 
 class ShortcutReader(StatementReader):
     def statement(self, node: ast.stmt) -> Thing | None:
-        if not isinstance(node, ast.If) or node.orelse or not (mask := self._tested(node.test)):
+        if not isinstance(node, ast.If) or node.orelse or not (mask := self.tested_mask(node.test)):
             return super().statement(node)
         program, variables = self.program, self.variables
         own = variables.frames[-1].variables if variables.frames else variables.assigned
@@ -35,7 +35,8 @@ class ShortcutReader(StatementReader):
         own |= {text: UNKNOWN for text, thing in own.items() if before.get(text) is not thing}
         return None
 
-    def _tested(self, test: ast.expr) -> Buffer | None:
+    def tested_mask(self, test: ast.expr) -> Buffer | None:
+        """Return the mask in `mask.any()` or `np.any(mask)`."""
         match test:
             case ast.Call(function, [ast.Name() as mask], []):
                 is_any = self.evidence.name(function) == "numpy.any"

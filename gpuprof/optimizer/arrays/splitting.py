@@ -44,7 +44,9 @@ def _by_kind(steps: Sequence[Step]) -> Iterator[list[Step]]:
     waiting: list[Step] = []
     for is_serial, group in itertools.groupby(steps, _is_serial):
         part = list(group)
-        if is_serial or sum(cost(x) for step in part for x in step.formulas) < DEAR:
+        branches = sum(step.condition is not None for step in part)  # They are hard to foresee.
+        gain = sum(cost(x) for step in part for x in step.formulas) + branches * DEAR // 2
+        if is_serial or gain < DEAR:
             waiting += part
             continue
         yield from filter(None, [waiting, part])

@@ -7,6 +7,7 @@ from .given import Thing, as_array, as_items, literal
 from .indices import Unsupported
 from .program import Array
 from .subscripts import SubscriptReader
+from .ufuncs import UFUNCS
 
 _ALL = literal(True)
 _SCATTERS = {"add.at": "+=", "subtract.at": "-="}
@@ -23,9 +24,9 @@ class StoreReader(SubscriptReader):
     ) -> Thing:
         import numpy as np
 
-        if name in elementwise.UFUNCS and len(args) == getattr(np, name).nin + 1:
+        if name in UFUNCS and len(args) == getattr(np, name).nin + 1:
             args, named = args[:-1], {"out": args[-1], **named}
-        if "out" in named and name in {*elementwise.UFUNCS, "clip"}:
+        if "out" in named and name in {*UFUNCS, "clip"}:
             return self._call_with_output(node, name, args, named)
         if name in ("copyto", "putmask") and node is self.root:
             return self._copy(name, args, named)

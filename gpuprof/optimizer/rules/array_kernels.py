@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from .. import names
-from ..arrays import call_site, repeating
+from ..arrays import call_site, plan, repeating
 from ..arrays.indices import Unsupported
 from ..arrays.program import Variant
 from ..arrays.runs import Run
@@ -69,6 +69,8 @@ def _from_here(around: Surroundings, block: Sequence[ast.stmt], taken: set[str])
             statements = block[: count + has_last]
             if len(statements) < count + has_last or not statements:
                 continue
+            if has_last and count and _starts_more(around, statements, works[count]):
+                continue
             is_return = isinstance(statements[-1], ast.Return)
             is_idle = not has_last and works[count] == works[count - 1]
             if (
@@ -84,24 +86,39 @@ def _from_here(around: Surroundings, block: Sequence[ast.stmt], taken: set[str])
     return []
 
 
+def _starts_more(around: Surroundings, statements: Sequence[ast.stmt], work: int) -> bool:
+    """Whether the last statement would do more as the first of the next kernel."""
+    own = Run(around, statements[-1], _PLAIN)
+    if not own.add(statements[-1]) or own.program.work < _LEAST_WORK:
+        return False
+    joined = _read(around, statements, True, _PLAIN)
+    return bool(joined and joined.program.work - work < _LEAST_WORK)
+
+
 def _whole_loop(around: Surroundings, loop: ast.stmt, taken: set[str]) -> list[Rewrite]:
     """Return the variants of a kernel for all the passes of a loop, if that saves much in each."""
     evidence = around.evidence
     if not isinstance(loop, ast.For) or not evidence.is_hot([loop]):
         return []
-    is_long = evidence.time_s([loop]) > _LONGEST_PASS_S * evidence.runs(loop.body[0])
 
     def read(variant: Variant) -> Run | None:
         with contextlib.suppress(Unsupported):
             repeating.read(run := Run(around, loop, variant), loop)
-            assert run.program.repeat
-            reuses_memory = any(x.shape and not x.text for x in run.program.repeat.carried.values())
-            return run if reuses_memory or not is_long else None
+            is_long = evidence.time_s([loop]) > _LONGEST_PASS_S * evidence.runs(loop.body[0])
+            return run if not is_long or _saves_more_than_calls(run) else None
         return None
 
     name = _name(evidence, [loop], taken)
     taken.update([name] if (found := _variants(read, name)) else [])
     return found
+
+
+def _saves_more_than_calls(run: Run) -> bool:
+    """Whether a kernel for a whole loop reuses its memory, or skips the elements that are done."""
+    repeat = run.program.repeat
+    assert repeat
+    plan.stages(run.program, [])
+    return bool(repeat.mask) or any(x.shape and not x.text for x in repeat.carried.values())
 
 
 def _makes_alias(evidence: Evidence, statements: Sequence[ast.stmt]) -> bool:
