@@ -110,3 +110,9 @@ def test_the_last_calls_of_a_library_take_its_import_with_them(tmp_path):
     assert verdict.saving_s >= proposal.expected_saving_s > 0
     new = program.patched([proposal])
     assert (printed_by(new, "2"), printed_by(new, "-1")) == ("0.193334058 False\n", "nan True\n")
+
+
+@pytest.mark.slow
+def test_an_import_can_move_into_a_function_that_keeps_its_results(tmp_path):
+    text = "from scipy.constants import c\nremembering = id\n@remembering\ndef f():\n    return c"
+    assert len(WatchedProgram(tmp_path, text).proposals(late_imports)) == 1

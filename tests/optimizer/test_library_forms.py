@@ -91,6 +91,11 @@ TAKEN = {
         ("signal.lfilter(b, [c], x, n)", f"{FILTER}, c=2.0, n=1"),
         ("signal.lfilter(b, a, x), signal.lfilter([1], [1, -0.9], x, axis=n)", f"{FILTER}, n=0"),
         ("signal.filtfilt(b, a, x), signal.filtfilt(b, 1, x.T, axis=0)", FILTER),
+        ("signal.lfilter(b, a, x[0], zi=signal.lfilter_zi(b, a))", FILTER),
+        (
+            "signal.upfirdn(h, x, n, 2), signal.resample_poly(x, n, m)",
+            "h=normal(5), x=waves(20), n=3, m=2",
+        ),
         ("signal.sosfilt(s, x, n), signal.sosfiltfilt(s, x)", f"{SECTIONS}, n=0"),
         (
             "signal.convolve(x, k, 'same'), signal.correlate(x, k, 'same')",
@@ -112,6 +117,7 @@ TAKEN = {
         ),
         ("signal.spectrogram(x, fs, nperseg=n)", f"{LINES}, fs=8.0, n=16"),
         ("signal.stft(x, fs, nperseg=n, noverlap=k)", f"{LINES}, fs=8.0, n=16, k=5"),
+        ("signal.istft(z, fs, nperseg=n, noverlap=k)", "z=waves(9, 6), fs=8.0, n=16, k=12"),
         ("signal.periodogram(x, fs)", f"{LINES}, fs=8.0"),
         ("signal.hilbert(x), signal.hilbert(x, axis=n)", f"{LINES}, n=0"),
     ],
@@ -132,6 +138,7 @@ TAKEN = {
         ("signal.correlation_lags(n, m)", "n=5, m=3"),
     ],
     "convolution by FFT": [
+        ("signal.correlate(x, k, 'same'), signal.convolve(x, k)", "x=normal(2100), k=waves(600)"),
         ("signal.fftconvolve(x, k, mode='same', axes=n)", f"{BANK}, n=-1"),
         ("signal.fftconvolve(x, k), signal.oaconvolve(x, k, 'valid')", f"{IMAGE}, k=normal(4, 5)"),
         (

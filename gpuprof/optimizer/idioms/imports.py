@@ -20,7 +20,7 @@ RULE = "late import"
 _SLOW = re.compile(r"scipy\.\w+|(matplotlib|pandas|sklearn)\b(?!\.experimental)")
 _ON_TOP = "scipy.stats", "scipy.signal"  # These import most of SciPy, and no other part needs them.
 _SEE_ALL_NAMES = {"locals", "globals", "vars", "eval", "exec", "dir"}
-_PLAIN_DECORATORS = {"staticmethod", "classmethod", "property"}
+_PLAIN_DECORATORS = {"staticmethod", "classmethod", "property", "remembering"}  # The last is ours.
 _COMPILER = re.compile(r"jit|vectorize|cfunc")
 
 

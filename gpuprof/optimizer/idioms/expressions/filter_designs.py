@@ -74,7 +74,7 @@ def second_order_sections(zeros, poles, gain):
         rows.insert(0, NP.append(NP.poly([y, z]), NP.poly([p, q])).real)
     rows[0][:3] *= gain
     return NP.array(rows)'''
-_WINDOWED_SINC = '''\
+WINDOWED_SINC = '''\
 def windowed_sinc(count, cutoff, window="hamming", pass_zero=True, fs=2):
     """Return `firwin`, or None for unusual arguments."""
     edges, window = [0, *(cutoff / (0.5 * fs)), 1], {named_window}(window, count, True)
@@ -133,7 +133,7 @@ _FORMS = (
         "numtaps:int cutoff:reals * window=None pass_zero=None fs:number=2",
         unless_none("{windowed_sinc}(\n    {numtaps}, {others}\n)"),
         "{cutoff}.ndim == 1\nand {fs} > 0",
-        shared=(WINDOW, _WINDOWED_SINC),
+        shared=(WINDOW, WINDOWED_SINC),
     ),
     form(
         "scipy.signal.freqz",

@@ -41,20 +41,21 @@ def peak_bases(x, peaks, step):
             i += step
     return bases'''
 
-_IS_SERIES = "NP.isfinite({x}).all()\nand 1 <= {distance} < 2**53"
+_IS_SERIES = "{x}.ndim == 1\nand 1 <= {distance} < 2**53"
 _PHASE = "{t} % (2 * NP.pi)"
 _IS_FINITE = "{t}.ndim and NP.isfinite({t}).all()"
 _FORMS = (
     form(
         "scipy.signal.find_peaks",
-        "x:vector height:number=None * distance:number=None",
-        "return {peaks_of}({x}, {others})",
+        "x:numbers height:number=None * distance:number=None",
+        "return {peaks_of}(1.0 * {x}, {others})",
         _IS_SERIES,
         shared=(_PEAKS,),
     ),
     form(
         "scipy.signal.find_peaks",
-        "x:vector height:number=None * distance:number=None prominence:number",
+        "x:numbers height:number=None * distance:number=None prominence:number",
+        "{x} = 1.0 * {x}\n"
         "peaks_, found_ = {peaks_of}({x}, {height}, {distance})\n"
         "left_, right_ = {peak_bases}({x}, peaks_, -1), {peak_bases}({x}, peaks_, 1)\n"
         "rises_ = {x}[peaks_] - NP.maximum({x}[left_], {x}[right_])\n"

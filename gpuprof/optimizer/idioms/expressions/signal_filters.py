@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from .. import forms
 from ..helpers import Swap
 from ..site import Site
-from .filter_designs import REASON, form
+from .filter_designs import REASON, WINDOW, WINDOWED_SINC, form
 
 RULE = "signal filter"
 
@@ -50,7 +50,7 @@ def steady_state(b, a):
 _FORWARDS = '''\
 def filtered_forwards(run, coefficients, x, axis, steady):
     """Filter a copy of x along an axis, starting from `steady` times each line's first value."""
-    result = NP.array(x.swapaxes(axis, -1), float, order="C")
+    result = NP.array(x.swapaxes(axis, -1), NP.result_type(x, float), order="C")
     rows = result.reshape(-1, result.shape[-1])
     run(coefficients, rows, rows[:, :1] * steady)
     return result.swapaxes(axis, -1)'''
@@ -76,16 +76,29 @@ def fitted_locally(x, window_length, polyorder, deriv=0, delta=1.0, axis=-1):
     result[..., :half] = x[..., :window_length] @ fit.T @ powers[:half].T
     result[..., -half:] = x[..., -window_length:] @ fit.T @ powers[-half:].T
     return NP.ascontiguousarray(result.swapaxes(axis, -1))'''
+_RESAMPLED = '''\
+def up_filter_down(taps, x, up, down):
+    """Return `upfirdn`, with one convolution for each phase of the filter."""
+    result = NP.zeros((len(x) - 1) * up + len(taps), x.dtype)
+    for phase in range(min(up, len(taps))):
+        part = NP.convolve(taps[phase::up], x)
+        result[phase::up][: len(part)] = part
+    return result[::down]'''
 
 HAS_AXIS = "-{x}.ndim <= {axis} < {x}.ndim and {x}.size and NP.isfinite({x}).all()"
 _IS_FILTER = (
-    '{x}.dtype.char in "?hilfd" and NP.result_type({b}, {a}, {x}) == float\n'
+    '{x}.dtype.char in "?hilfdD" and NP.result_type({b}, {a}, {x}) in (float, complex)\n'
     "and {b}.ndim == {a}.ndim == 1 and {a}[0]\nand " + HAS_AXIS
 )
 _ARE_SECTIONS = (
-    '{x}.dtype.char in "?hilfd" and {sos}.shape[1] == 6 and {sos}.size\n'
+    '{x}.dtype.char in "?hilfdD" and {sos}.shape[1] == 6 and {sos}.size\n'
     "and {sos}.flags.carray\n"
     "and NP.isfinite({sos}).all() and ({sos}[:, 3] == 1).all()\nand " + HAS_AXIS
+)
+# Every output is computed before most are dropped, which only a small `down` can afford.
+_IS_RESAMPLED = (
+    '{x}.dtype.char in "dD" and {x}.ndim == 1 and {x}.size and NP.isfinite({x}).all()\n'
+    "and 0 < {up} < 100 and 0 < {down} < 17"
 )
 _FORMS = (
     form(
@@ -103,6 +116,41 @@ _FORMS = (
         "return NP.ascontiguousarray(result_)",
         _IS_FILTER,
         shared=(_FILTER_ROWS, _COEFFICIENTS, _FORWARDS),
+    ),
+    form(
+        "scipy.signal.lfilter",
+        "b:reals a:reals x:vector * zi:vector",
+        "both_ = {filter_coefficients}({b}, {a})\n"
+        "result_, state_ = {x}.copy(), NP.append({zi}, 0.0)\n"
+        "{filter_rows}(both_, result_[None], state_[None])\n"
+        "return result_, state_[:-1]",
+        "{b}.ndim == {a}.ndim == 1 and len({a}) > 1 and {a}[0] and {x}.size\n"
+        "and len({zi}) + 1 == NP.max([len({a}), len({b})])",
+        shared=(_FILTER_ROWS, _COEFFICIENTS),
+    ),
+    form(
+        "scipy.signal.lfilter_zi",
+        "b:vector a:vector",
+        "return {steady_state}(*{filter_coefficients}({b}, {a}))",
+        "len({b}) and len({a}) > 1 and {a}[0] and NP.isfinite({a}).all()",
+        shared=(_COEFFICIENTS, _STEADY_STATE),
+    ),
+    form(
+        "scipy.signal.upfirdn",
+        "h:vector x:array up:int=1 down:int=1",
+        "return {up_filter_down}({h}, {x}, {up}, {down}).copy()",
+        _IS_RESAMPLED + " and {h}.size and NP.isfinite({h}).all()",
+        shared=(_RESAMPLED,),
+    ),
+    form(
+        "scipy.signal.resample_poly",
+        "x:array up:int down:int",
+        "rate_ = int(NP.maximum({up}, {down}))\n"
+        'taps_ = {windowed_sinc}(20 * rate_ + 1, NP.array([1 / rate_]), ("kaiser", 5.0))\n'
+        "result_ = {up_filter_down}({up} * taps_, {x}, {up}, 1)[10 * rate_ :]\n"
+        "return result_[: len({x}) * {up} : {down}].copy()",
+        _IS_RESAMPLED + " and {up} != {down} and NP.gcd({up}, {down}) == 1",
+        shared=(WINDOW, WINDOWED_SINC, _RESAMPLED),
     ),
     form(
         "scipy.signal.filtfilt",

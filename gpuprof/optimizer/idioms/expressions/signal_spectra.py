@@ -103,6 +103,24 @@ _FORMS = (
         "return NP.fft.rfftfreq(count_, 1 / {fs}), times_ - {nperseg} / 2 / {fs}, spectra_",
     ),
     form(
+        "scipy.signal.istft",
+        "spectra:image fs:number=1.0 window='hann' nperseg:int noverlap:int={nperseg}//2",
+        "window_, step_ = {named_window}({window}, {nperseg}, False), {nperseg} - {noverlap}\n"
+        "if window_ is not None:\n"
+        "    segments_ = NP.fft.irfft({spectra}.T, {nperseg}) * (window_.sum() * window_)\n"
+        "    places_ = step_ * NP.arange(len(segments_))[:, None] + NP.arange({nperseg})\n"
+        "    total_, weights_ = (\n"
+        "        NP.bincount(places_.ravel(), each.ravel())[{nperseg} // 2 : -({nperseg} // 2)]\n"
+        "        for each in (segments_, NP.tile(window_**2, len(segments_)))\n"
+        "    )\n"
+        "    if weights_.min(initial=1) > 1e-3:\n"
+        "        return NP.arange(len(total_)) / {fs}, total_ / weights_",
+        "{spectra}.dtype == complex and {spectra}.size and NP.isfinite({spectra}).all()\n"
+        "and {nperseg} > 1 and len({spectra}) == {nperseg} // 2 + 1\n"
+        "and 0 <= {noverlap} < {nperseg}\nand {fs} > 0",
+        shared=(WINDOW,),
+    ),
+    form(
         "scipy.signal.periodogram",
         f"x:doubles fs:number=1.0 window='boxcar' * {_SCALING} axis:int=-1",
         "step_ = count_ = {x}.shape[{axis}]\n"
