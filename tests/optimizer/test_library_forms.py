@@ -267,7 +267,9 @@ def test_a_program_does_without_the_signal_package(tmp_path):
 
         b, a = signal.butter(4, [0.01, 0.02], btype=sys.argv[1])
         x = signal.lfilter(b, 1, np.sin(np.arange(300.0)))
-        _, power = signal.welch(x, nperseg=64)
+        for k in range(6):
+            y = signal.fftconvolve(x, b + k)
+        _, power = signal.welch(y, nperseg=64)
         print(b.tolist(), a.tolist(), f"{power.max():.9g}", "scipy.signal" in sys.modules)
     """
     program = WatchedProgram(tmp_path, text, ["band"])

@@ -18,6 +18,7 @@ from .helpers import Parameters, is_global_name
 from .site import Site
 
 REASON = "This gives the same result again and again, so recent ones are kept."
+# It avoids `vars`, after which no variable of the file would count as dead, and no import move.
 REMEMBERING = '''\
 def remembering(function):
     """Reuse one of a function's last four results if the arguments hold the same values."""
@@ -29,7 +30,7 @@ def remembering(function):
         if type(x) in (int, float, complex, bool, str, type(None)) or isinstance(x, NP.number):
             return type(x), x, str(x)
         if type(x).__module__.startswith("scipy.sparse."):
-            return type(x), contents([v for name, v in vars(x).items() if "_has_" not in name])
+            return type(x), contents([v for k, v in x.__dict__.items() if "_has_" not in k])
         return (type(x), *map(contents, x)) if type(x) in (tuple, list) else object()
 
     def call(*arguments):
