@@ -165,6 +165,19 @@ SETTLING = """
                 break
         return z, active
 
+    def renewed(z, n, active, steps):
+        for i in range(steps):
+            z[active] = z[active] ** 2 - 0.7
+            active = z * z < 4
+            n[active] = i
+        return active
+
+    def no_toggle(z, n, active, steps):
+        for i in range(steps):
+            z[active] *= 1.5
+            active = ~active & (z < 2)
+        return active
+
     def no_rising_limit(z, n, active, steps):
         for i in range(steps):
             inside = z < i * 0.1
@@ -196,7 +209,8 @@ SETTLING = """
 
     if __name__ == "__main__":
         for function in (
-            worked_out, handed_on, no_rising_limit, no_other_change, no_neighbours, no_early_exit
+            worked_out, handed_on, renewed,
+            no_toggle, no_rising_limit, no_other_change, no_neighbours, no_early_exit,
         ):
             function(*arguments((12, 11), 12))
     """
@@ -206,10 +220,10 @@ SETTLING = """
 def test_elements_stop_early_only_if_no_later_pass_would_change_them(tmp_path):
     versions = Versions(tmp_path, SETTLING)
     loops = [each for each in versions.proposals if "is_busy" in kernel_text(each)]
-    assert set(map(function_of, loops)) == {"worked_out", "handed_on"}
+    assert set(map(function_of, loops)) == {"worked_out", "handed_on", "renewed"}
     assert not any(isinstance(x.statements[0], ast.For) for x in versions.inside("no_early_exit"))
     new = versions.patched(loops)
     cases = ((3, 100), 9), ((2, 33), 1), ((2, 70), 9, 1.7), ((2, 5), 4, 2.5), ((0, 4), 3)
-    for name, case in itertools.product(("worked_out", "handed_on"), cases):
+    for name, case in itertools.product(map(function_of, loops), cases):
         assert_same(*(outcome(getattr(x, name), x.arguments(*case)) for x in (versions.old, new)))
-    assert len(compiled_kernels(new)) == 2
+    assert len(compiled_kernels(new)) == 3

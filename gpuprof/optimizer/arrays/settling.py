@@ -25,7 +25,8 @@ def mask_of(block: Block, variable: str, wanted: Collection[Buffer]) -> Load | N
         return None
     accesses = dict.fromkeys(x for step in steps for x in (*step.reads, *step.writes))
     masks = (x for x in accesses if x.buffer.dtype == "bool" and {x.buffer} >= set(wanted))
-    return next((each for each in masks if _is_idle_without(each, steps, variable)), None)
+    proofs = _is_idle_without, _is_renewed_as_it_was
+    return next((x for x in masks if any(proof(x, steps, variable) for proof in proofs)), None)
 
 
 def _is_pointwise(step: Step, depth: int) -> bool:
@@ -65,6 +66,21 @@ def _is_idle_without(mask: Load, steps: Sequence[Step], variable: str) -> bool:
         elif _simplified(value, known) != known.get(target, target):
             return False
     return mask in known
+
+
+def _is_renewed_as_it_was(mask: Load, steps: Sequence[Step], variable: str) -> bool:
+    """The same, if a pass first uses the mask, and then works out the next one from the arrays."""
+    writers = [each for each in steps if mask in each.writes]
+    new = writers[0].stores[0][1] if len(writers) == 1 and writers[0].condition is None else None
+    if not mask.buffer.text or not isinstance(new, Load) or new.index:
+        return False
+    made = next((number for number, each in enumerate(steps) if new in each.writes), 0)
+    start = max((number + 1 for number in range(made) if steps[number].writes[0].index), default=0)
+    first, rest = steps[:start], [each for each in steps[start:] if each not in writers]
+    earlier = {mask.buffer, *(x.buffer for each in first for x in each.writes if not x.index)}
+    if not all(earlier.isdisjoint(each.buffers) for each in rest):
+        return False
+    return _is_idle_without(mask, first, variable) and _is_idle_without(new, rest, variable)
 
 
 def _simplified(node: Node, known: dict[Node, Node]) -> Node:
