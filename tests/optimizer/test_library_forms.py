@@ -335,3 +335,20 @@ def test_a_sparse_matrix_is_built_again_only_if_its_parts_change(tmp_path):
     """
     cases = Cases(tmp_path, repeated_work, [case := (body, "m=np.eye(9), x=normal(9)")], HEADER)
     assert cases.compare(case, is_exact=True, only=("float32",)) == ["repeated work"]
+
+
+@pytest.mark.slow
+def test_a_window_does_without_its_import_although_the_patch_spells_its_name(tmp_path):
+    text = """
+        import sys
+        from scipy.signal.windows import hann
+        print(len(hann(9)), "scipy" in sys.modules)
+    """
+    program = WatchedProgram(tmp_path, text)
+    assert printed_by(program.patched(program.proposals(expressions))) == "9 False\n"
+
+
+@pytest.mark.slow
+def test_no_form_relies_on_a_builtin_that_a_starred_import_may_replace(tmp_path):
+    text = "from numpy import *\nfrom scipy import signal\nsignal.butter(2, 0.1, output='sos')"
+    assert WatchedProgram(tmp_path, text).proposals(expressions) == []

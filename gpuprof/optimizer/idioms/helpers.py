@@ -233,7 +233,9 @@ def has_builtins(site: Site, definitions: list[str]) -> bool:
 @functools.lru_cache(maxsize=16)
 def _globals_of(source: Source) -> set[str]:
     declared = (each.names for each in source.nodes if isinstance(each, ast.Global))
-    return names.written(source.tree.body).union(*declared)
+    found = names.written(source.tree.body).union(*declared)
+    # NumPy's functions of these names take other arguments, or give other types.
+    return found | {"min", "max", "round"} if "*" in found else found
 
 
 def is_global_name(site: Site, node: ast.AST) -> bool:

@@ -50,7 +50,7 @@ class Import:
             found = [each for each in found if ast.unparse(parents[each]) == self.library]
         return [each for each in found if not is_local(self.source, each, self.name)]
 
-    def can_move(self) -> bool:
+    def can_move(self, is_patched: bool = False) -> bool:
         source = self.source
         if not source.has_own_lines([self.statement]) or source.name == "__init__.py":
             return False
@@ -58,8 +58,9 @@ class Import:
             return True
         others = [each for each in source.tree.body if each is not self.statement]
         declared = (x.names for x in source.nodes if isinstance(x, ast.Global))
-        # A name in a string may be read through `__all__`, `getattr` or `timeit`.
-        texts = (x.value for x in source.nodes if isinstance(x, ast.Constant))
+        # A name in a string may be read through `__all__`, `getattr` or `timeit`. The strings that
+        # a patch adds are harmless, and the user's own were looked at before.
+        texts = (x.value for x in source.nodes if isinstance(x, ast.Constant) and not is_patched)
         later = names.written(each for each in others if each.lineno > self.statement.lineno)
         return (
             self.name not in {"*", *names.written(others)}.union(*declared)
@@ -124,7 +125,7 @@ def moving(source: Source, found: Collection[Library]) -> Callable[[Source], byt
         kept = {
             each.library
             for each in chosen
-            if not each.can_move()
+            if not each.can_move(is_patched=True)
             or any(_place(patched, use) in running[each.library] for use in each.uses)
         }
         return _moved(patched, [each for each in chosen if each.library not in kept])
