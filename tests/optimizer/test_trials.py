@@ -210,6 +210,23 @@ def test_code_with_private_attributes_is_tried(tmp_path):
     assert [each.outcome for each in program.verdicts([proposal, wrong])] == ["same", "differs"]
 
 
+@pytest.mark.slow
+def test_what_a_sparse_matrix_notes_about_itself_is_no_effect(tmp_path):
+    main = """
+        import numpy as np
+        from scipy.sparse import csc_matrix
+        from scipy.sparse.linalg import spsolve
+
+        for _ in range(8):
+            matrix = csc_matrix((np.arange(1.0, 61), np.arange(60), np.arange(61)))
+            x = spsolve(matrix, np.ones(60))
+        print(x.sum())
+        """
+    program = WatchedProgram(tmp_path, main)
+    solves = [each for each in program.proposals(expressions) if each.rule == "linear system"]
+    assert [each.outcome for each in program.verdicts(solves)] == ["same"]
+
+
 def test_each_size_of_array_is_tried(tmp_path):
     main = """
         import numpy as np

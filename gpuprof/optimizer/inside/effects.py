@@ -11,6 +11,8 @@ from .states import ATOMS, State, attributes, is_numpy, owner_of
 # The largest difference that counts as rounding, over the largest value, by a float's bytes.
 _ROUNDING = {2: 4e-3, 4: 2e-5, 8: 1e-9}
 _CHANGE_OF_PRECISION = 1e-2
+# A sparse matrix of SciPy's notes these facts about itself when it is first asked for them.
+_MEMOS = {"_has_canonical_format", "_has_sorted_indices"}
 
 
 class MismatchError(Exception):
@@ -48,7 +50,7 @@ def described(state: State, results: Mapping[str, Any], ignored: set[str]) -> di
         if is_numpy(now, "ndarray") and now.dtype != object:
             effects[f"{part.label}#{number}"] = now
         elif not part.label or part.label.endswith("."):
-            for name in sorted(now.keys() - (set() if part.label else ignored)):
+            for name in sorted(now.keys() - (_MEMOS if part.label else ignored)):
                 effects[f"{part.label}{name}#{number}"] = describer.of(now[name])
         else:
             effects[f"{part.label}#{number}"] = describer.of(now)
@@ -93,7 +95,8 @@ class _Describer:
         return self._owners.setdefault(id(owner), len(self._owners))
 
     def _attributes(self, thing: object) -> dict[str, Any]:
-        return {name: self.of(each) for name, each in sorted(attributes(thing).items())}
+        found = attributes(thing)
+        return {name: self.of(found[name]) for name in sorted(found.keys() - _MEMOS)}
 
     def _contents(self, thing: Any) -> Any:
         if isinstance(thing, set | frozenset):
