@@ -31,6 +31,21 @@ def order_without_ties(a):
             raise ValueError
     return order
 
+def first_in_order(a, count):
+    """Return the start of np.argsort(a), or raise if that depends on the method."""
+    if not 0 < count < min(len(a), 64):
+        return $order_without_ties(a)
+    order, size = $np.empty(count + 2, $np.int64), 0
+    for i, item in enumerate($ordered(a)):
+        place = size
+        while place and item < a[order[place - 1]]:
+            order[place], place = order[place - 1], place - 1
+        order[place], size = i, min(size + 1, count + 1)
+    for k in range(count):
+        if not a[order[k]] < a[order[k + 1]]:
+            raise ValueError
+    return order
+
 def clip_number(x, low, high):
     """Return np.clip of one number."""
     return $np.minimum($np.maximum(x, low), high)

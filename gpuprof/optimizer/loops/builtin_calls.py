@@ -4,7 +4,7 @@ import ast
 import operator
 from collections.abc import Sequence
 
-from . import arithmetic, collection_calls, dicts, kinds, nests, sequences, texts
+from . import arithmetic, collection_calls, dicts, kinds, mixtures, nests, sequences, texts
 from .frames import Frame, Operand
 from .kinds import Array, Declined, Items, Kinds, List, Number, Tuple
 
@@ -128,7 +128,7 @@ def _of_numbers(
         case ["min" | "max"], count if count > 1:
             if "uint64" in dtypes and len(dtypes) > 1:
                 return None
-            return f"{name}({{*}})", kinds.join(*values)
+            return f"{name}({{*}})", mixtures.clamped(frame, operands)
         case ["float"], 1:
             return "$np.float64({})" if dtypes != {"float64"} else "float({})", kinds.FLOAT
         case ["bool"], 1:

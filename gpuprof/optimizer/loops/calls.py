@@ -52,7 +52,8 @@ def attribute(frame: Frame, node: ast.Attribute, owner: Kinds) -> Kinds:
 
 
 def call(frame: Frame, node: ast.Call) -> Kinds:
-    if any(each.arg is None for each in node.keywords):
+    is_spread = any(each.arg is None for each in node.keywords)
+    if is_spread and not kinds.are(frame.evaluate(node.func), Function):
         raise Declined("a dict is spread into a call")
     if found := scipy_calls.frozen(frame, node) or fields.of_class(frame, node):
         return found
@@ -167,8 +168,16 @@ def _arguments(
     values = [(frame.text(owner), kinds.one(function.owner))] if function.owner else []
     values += [(frame.text(x), y) for x, y in sequences.spread(frame, getattr(node, "args", ()))]
     given = dict(zip(positional, values, strict=False))
-    given |= {each.arg: _given(frame, each.value) for each in getattr(node, "keywords", ())}
-    count = len(values) + len(getattr(node, "keywords", ()))
+    count = len(values)
+    for keyword in getattr(node, "keywords", ()):
+        if keyword.arg:
+            more = {keyword.arg: _given(frame, keyword.value)}
+        else:
+            taken = {*given, *(each.arg for each in getattr(node, "keywords", ()))}
+            more = _spread(
+                frame, keyword.value, function, [x for x in positional if x not in taken]
+            )
+        given, count = given | more, count + len(more)
     if signature.vararg:
         rest = values[len(positional) :]
         if getattr(node, "keywords", ()) or any(kinds.is_static(each) for _, each in rest):
@@ -199,6 +208,19 @@ def _given(frame: Frame, node: ast.expr) -> tuple[str, Kinds]:
     return frame.text(node), value
 
 
+def _spread(
+    frame: Frame, node: ast.expr, function: Function, left: list[str]
+) -> dict[str, tuple[str, Kinds]]:
+    """Translate `**options`, taking its keys for the first parameters that have no value yet."""
+    holder, lifting = kinds.single(frame.evaluate(node), Holder), frame.lifting
+    sizes = {each.size for each in lifting.evidence.values(node)}
+    if not holder.is_dict or len(sizes) != 1 or not (keys := left[: sizes.pop()]):
+        raise Declined("an unusual dict is spread into a call")
+    check = "$require(type({0}) is dict and sorted({0}) == {1})"
+    lifting.checks[frame.top.written(check, holder.place.text, repr(sorted(keys)))] = None
+    return {each: _from_outside(frame, function, each, holder.place.entry(each)) for each in keys}
+
+
 def _default(
     frame: Frame, function: Function, name: str, default: ast.expr, path: str
 ) -> tuple[str, Kinds]:
@@ -206,7 +228,12 @@ def _default(
     if literal is None or isinstance(literal, int | float):
         return repr(literal), kinds.NONE if literal is None else kinds.constant(literal)
     # Any other default was worked out when the function was defined, so it is read from there.
-    lifting, place = frame.lifting, Place(f"{function.place.text}.{path}", (name,))
+    return _from_outside(frame, function, name, Place(f"{function.place.text}.{path}", (name,)))
+
+
+def _from_outside(frame: Frame, function: Function, name: str, place: Place) -> tuple[str, Kinds]:
+    """Read a place that a parameter gets its value from."""
+    lifting = frame.lifting
     uses = lifting.program.uses(function.node, name)
     seen = [value for each in uses for value in lifting.evidence.values(each)]
     return variables.read_unwritten(frame, place, lambda: seen)

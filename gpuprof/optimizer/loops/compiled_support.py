@@ -173,4 +173,10 @@ def wrapping_subtract(a, b):
 
 def keep_store(target):
     """Do nothing. Without this use of its target, Numba might drop the store before it."""
+
+def other_than(x, limit):
+    """Raise if a number equals its limit, since the result's type could then not be told."""
+    if x == limit:
+        raise ValueError
+    return x
 '''

@@ -130,11 +130,12 @@ def _settled(lifting: Lifting) -> tuple[Translator, str]:
 
 
 def _makes_attributes(lifting: Lifting) -> bool:
-    """Whether a loop takes an attribute that only it assigns."""
+    """Whether a loop takes an attribute that only it gives a value other than None."""
     program, inside = lifting.program, set(names.walk(lifting.translated))
     for name in (x.words[-1] for x in lifting.boxes if x.text.endswith(f".{x.words[-1]}")):
         owners: dict[bool, set[str]] = {True: set(), False: set()}
-        for store in (each for each in program.attribute_uses(name) if is_store(each)):
+        stores = (each for each in program.attribute_uses(name) if is_store(each))
+        for store in (x for x in stores if {y.type for y in program.given(x)} != {"NoneType"}):
             owners[store in inside] |= {
                 x.type for x in program.given(getattr(store, "value", store))
             }

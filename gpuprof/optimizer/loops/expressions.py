@@ -12,6 +12,7 @@ from . import (
     fields,
     indexing,
     kinds,
+    mixtures,
     new_arrays,
     products,
     sequences,
@@ -137,7 +138,8 @@ def binary(
             return sequences.derived_list(frame, node, items.kinds), ""
     if isinstance(op, ast.MatMult):
         return products.product(frame, left, right)
-    return arithmetic.binary(frame, op, left, right)
+    found, text = arithmetic.binary(frame, op, left, right)
+    return mixtures.with_zeros_kept(op, left.kinds, right.kinds, found), text
 
 
 def _subscript(frame: Frame, node: ast.Subscript) -> Kinds:

@@ -15,6 +15,7 @@ def read(frame: Frame, node: ast.Subscript, value: Kinds) -> Kinds:
             frame.edit(node, "{}[{}][:, {}]", frame.bracketed(node.value), *block)
             return frozenset(Array(each, 2) for each in kinds.dtypes(value))
         found = _of_arrays(frame, node, value)
+        _sort_only_first(frame, node)
         mask = frame.found.get(node.slice, frozenset())
         is_mask = kinds.are(mask, Array) and kinds.dtypes(mask) == {"bool"}
         if is_mask and kinds.rank(value) == 1 and isinstance(node.ctx, ast.Load):
@@ -73,6 +74,22 @@ def store(frame: Frame, node: ast.Subscript, into: Kinds, value: Kinds) -> str:
     if len(checks := {arithmetic.fitting(value, each) for each in dtypes} - {""}) > 1:
         raise Declined("an array is not always of the same integer type")
     return checks.pop() if checks else ""
+
+
+def _sort_only_first(frame: Frame, node: ast.Subscript) -> None:
+    """In `np.argsort(a)[:count]`, the later items need no order, and may have ties."""
+    call, part, name = node.value, node.slice, frame.lifting.evidence.name
+    if not isinstance(call, ast.Call) or not isinstance(part, ast.Slice) or part.step:
+        return
+    is_argsort = name(call.func) in ("numpy.argsort", "numpy.ndarray.argsort")
+    is_from_start = not part.lower or isinstance(part.lower, ast.Constant)
+    if not (is_argsort and is_from_start and part.upper) or part.upper in frame.with_effects:
+        return
+    is_method = name(call.func) != "numpy.argsort"
+    array = getattr(call.func, "value", call) if is_method else call.args[0]
+    is_plain = len(call.args) + is_method == 1 and not call.keywords
+    if is_plain and kinds.rank(frame.found[call]) == 1:
+        frame.edit(call, "$first_in_order({}, {})", array, part.upper)
 
 
 def _without_origins(targets: Kinds) -> Kinds:

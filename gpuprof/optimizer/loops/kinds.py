@@ -61,7 +61,7 @@ class Number:
     """A scalar. `bound` limits the size of a Python integer.
 
     `origin` spells the input that it is an unchanged copy of. It starts with a star if that is some
-    item of a list.
+    item of a list. `avoids` has constants that it is known not to equal.
     """
 
     dtype: str
@@ -69,6 +69,7 @@ class Number:
     constant: Any = None
     bound: float = 0.0
     origin: str = ""
+    avoids: frozenset[float] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -102,6 +103,7 @@ class ListSite:
     Attributes:
         form: the items of all the lists that Numba gives the same type as these.
         given: the kinds of an input's items as the code begins.
+        written: the kinds of each item, if the lists are written out.
         is_read: whether anything is done with them but appending.
         is_rearranged: whether they are changed by more than appending.
         outer: the input that these lists are the rows of.
@@ -112,6 +114,7 @@ class ListSite:
     form: "Kinds" = frozenset()
     given: "Kinds" = frozenset()
     appended: "Kinds" = frozenset()
+    written: list["Kinds"] = field(default_factory=list)
     origin: Place | None = None
     outer: "ListSite | None" = None
     is_tuple: bool = False

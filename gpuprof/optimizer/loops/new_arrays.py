@@ -86,6 +86,8 @@ def as_array(frame: Frame, operand: Operand, wanted: str = "") -> Operand:
     dtype, template = kinds.common_dtype(inner), "$np.array({})"
     if isinstance(node, ast.List):
         columns = _written_items(frame, node) or columns
+    elif ndim == 1 and (written := _unchanged_items(value)):
+        columns = written
     elif dtype != "float64" and kinds.are(value, List):
         template = "$np.array($not_empty({}))"
     if dtype == wanted == "float64":
@@ -153,6 +155,12 @@ def dtype_of(frame: Frame, node: ast.expr) -> str:
     if (dtype := kinds.PYTHON_DTYPES.get(name.removesuffix("_"), name)) not in kinds.DTYPES:
         raise Declined("a dtype is unknown")
     return dtype
+
+
+def _unchanged_items(value: Kinds) -> list[Kinds]:
+    """Return the kinds of each item of a list that was written out, and is never changed."""
+    sites = [each.site for each in kinds.select(value, List)]
+    return sites[0].written if len(value) == len(sites) == 1 and not sites[0].is_changed else []
 
 
 def _written_items(frame: Frame, node: ast.List) -> list[Kinds]:

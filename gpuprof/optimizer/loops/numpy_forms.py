@@ -7,6 +7,7 @@ from . import kinds, new_arrays, products
 from .frames import Frame, Operand
 from .kinds import Array, Declined, Kinds, Number, Tuple
 
+_MODES = list(enumerate(["full", "same", "valid"]))
 # Each form has the parameters, the translation and the result. In a kind, the letter stands for
 # some dtypes, and the digits are the ranks that it may have.
 # A parameter with `=` must be given just that.
@@ -62,6 +63,19 @@ _FORMS: dict[str, list[tuple[str, str, str]]] = {
     "minimum.accumulate": [("array:n1", "$running_extreme({array}, False)", "array")],
     "isin": [("element:i1 test_elements:i1", "$are_among({element}, {test_elements})", "b1")],
     "setdiff1d": [("ar1:i1 ar2:i1", "$values_but({ar1}, {ar2})", "i1")],
+    "convolve": [
+        (f"a:f1 v:f1 mode='{x}'", f"$convolution({{a}}, {{v}}, {n})", "f1") for n, x in _MODES
+    ],
+    "correlate": [
+        (f"a:f1 v:f1{x}", f"$convolution({{a}}, {{v}}[::-1], {n})", "f1")
+        for n, x in ((0, " mode='full'"), (2, " mode='valid'"), (2, ""))
+    ],
+    "allclose": [
+        ("a:f12 b:f012 rtol:n0 atol:n0", "$all_close({a}, {b}, {rtol}, {atol})", "bool"),
+        ("a:f12 b:f012 rtol:n0", "$all_close({a}, {b}, {rtol}, 1e-8)", "bool"),
+        ("a:f12 b:f012 atol:n0", "$all_close({a}, {b}, 1e-5, {atol})", "bool"),
+    ],
+    "vdot": [(f"a:{x}1 b:{x}1", "$inner($np.conj({a}), {b})", f"{x}0") for x in "fc"],
     "eye": [("N:i0 M:i0", "$np.eye({N}, {M})", "f2")],
     "linalg.slogdet": [("a:f2", "$np.linalg.slogdet({a})", "f0 f0")],
     "linalg.eigvalsh": [(f"a:{x}2", "$np.linalg.eigvalsh($symmetric({a}))", "f1") for x in "fc"],
@@ -82,7 +96,7 @@ _DTYPES = {"f": {"float64"}, "i": {"int64"}, "n": {"float64", "int64"}, "b": {"b
 _DTYPES |= {"j": {"int32"}, "c": {"complex128"}, "r": {"float64", "int64", "uint8"}}
 _EXACT = {"searchsorted", "argsort", "linspace", "histogram", "bincount", "polyval", "gradient"}
 _EXACT |= {"maximum.accumulate", "minimum.accumulate", "isin", "setdiff1d", "eye", "percentile"}
-_EXACT |= {"add.at"}
+_EXACT |= {"add.at", "allclose"}
 
 
 def translated(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]) -> Kinds | None:
@@ -92,7 +106,7 @@ def translated(frame: Frame, node: ast.Call, name: str, owner: Sequence[Operand]
     for signature, template, result in _FORMS.get(name, ()):
         wanted = {x.replace("=", ":").split(":")[0]: x for x in signature.split()}
         # Only the parameters before any option are sure to be in NumPy's own positions.
-        positional = [x for x in wanted if "=" not in wanted[x] and x != "dx"]
+        positional = [x for x in wanted if "=" not in wanted[x] and x not in ("dx", "atol")]
         given = dict(zip(positional, arguments, strict=False)) | keywords
         options = (x for x in wanted if "=" in wanted[x])
         if given.keys() != wanted.keys() or len(given) != len(arguments) + len(keywords):
@@ -140,6 +154,8 @@ def _fits(value: Kinds, kind: str) -> bool:
 
 def _kinds(result: str, values: dict[str, Kinds]) -> Kinds:
     """A result with a parameter's name has its dtype. The edges of bins are the very array."""
+    if result == "bool":
+        return kinds.BOOL
     if result in values:
         return (
             values[result]

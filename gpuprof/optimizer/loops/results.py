@@ -1,6 +1,6 @@
 """Gives each result the type that Python would have given it."""
 
-from . import kinds, sharing
+from . import kinds, mixtures, sharing
 from .frames import Frame, scalar_type
 from .kinds import Ambiguous, Array, Declined, Kinds, List, ListSite, Number, Record, Text, Tuple
 from .lifting import CHARACTERS, IS_TABLE, REAL_STRINGS, WIDENED
@@ -51,7 +51,7 @@ class Results:
             inner = self.converted(text, rest, is_foreign, depth)
             return text if inner == text else f"(None if {text} is None else {inner})"
         if kinds.are(value, Number):
-            return self._numbers("$as_type", text, value, is_foreign)
+            return self._numbers("$as_type", text, value, is_foreign, depth > 0)
         if kinds.are(value, Tuple):
             parts = kinds.single(value, Tuple).items
             plain = [f"{text}[{number}]" for number in range(len(parts))]
@@ -147,7 +147,7 @@ class Results:
         )
         if kinds.are(found, Number) and not found & kinds.NONE:
             self._refuse_first_values(sites, found)
-            return self._numbers("$all_as_type", text, found, is_foreign)
+            return self._numbers("$all_as_type", text, found, is_foreign, True)
         if any(
             map(
                 self._frame.lifting.may_repeat,
@@ -198,7 +198,9 @@ class Results:
             new = f"({site.origin.text} if {is_same} else {new})"
         return new
 
-    def _numbers(self, helper: str, text: str, value: Kinds, is_foreign: bool) -> str:
+    def _numbers(
+        self, helper: str, text: str, value: Kinds, is_foreign: bool, is_item: bool
+    ) -> str:
         frame, numbers = self._frame, sorted(kinds.select(value, Number), key=repr)
         if any(each.origin == kinds.NO_DIMENSIONS for each in numbers):
             raise Declined("a result is an array without dimensions")
@@ -207,7 +209,20 @@ class Results:
             raise Ambiguous(f"a result may be of the types {' and '.join(sorted(computed))}")
         inputs = [each for each in numbers if each.origin] or numbers
         wanted = computed.pop() if computed else type_name(frame, inputs[-1])
-        others = [x.origin or self._literal(x) for x in numbers if type_name(frame, x) != wanted]
+        odd = [each for each in numbers if type_name(frame, each) != wanted]
+        told = [each for each in odd if mixtures.is_told_by_value(each, numbers)]
+        others = [each.origin or self._literal(each) for each in odd if each not in told]
+        may_tie = frame.lifting.knows(mixtures.MAY_TIE) and any(
+            not x.origin for x in set(odd) - set(told)
+        )
+        if is_item and may_tie and not frame.lifting.knows(mixtures.TIES_MATTER):
+            raise kinds.SecondThought(mixtures.TIES_MATTER)
+        if told:
+            typed = frame.written(
+                f"{helper}({{}})", ", ".join([wanted, text, *dict.fromkeys(others)])
+            )
+            restore = "$or_constant" if helper == "$as_type" else "$or_constants"
+            return frame.written(f"{restore}({{}})", ", ".join([typed, *map(self._literal, told)]))
         is_foreign |= frame.lifting.knows(WIDENED) and wanted in ("int", "bool")
         if not others and not is_foreign and wanted in kinds.PYTHON_DTYPES:
             return text

@@ -2,12 +2,12 @@
 
 import ast
 
-from . import arithmetic, kinds, new_arrays, sequences
+from . import arithmetic, kinds, nests, new_arrays, sequences
 from .frames import Frame
 from .kinds import Array, Declined, Kinds, List, Number
 
 NORMAL = "scipy.stats.norm"
-_DENSITIES = {"pdf": "$normal_density", "logpdf": "$normal_log_density"}
+_DENSITIES = {"pdf": "$normal_density", "logpdf": "$normal_log_density", "cdf": ""}
 _OF_NUMBERS = {"erf": "erf", "erfc": "erfc", "gammaln": "lgamma"}
 
 
@@ -22,15 +22,16 @@ def call(frame: Frame, node: ast.Call, name: str) -> Kinds:
         return _copy(frame, node, given.kinds)
     value = new_arrays.as_array(frame, given).kinds
     rank = kinds.rank(value)
-    if kinds.dtypes(value) != {"float64"}:
+    if kinds.dtypes(value) - ({"float64", "int64"} if last in _OF_NUMBERS else {"float64"}):
         raise Declined(f"{name} is given an unusual dtype")
     if last == "expit":
         frame.edit(node, "(1 / (1 + $np.exp(-{})))", frame.bracketed(given.node))
         return kinds.one(sequences.part_of_array(Array("float64", rank), rank))
     if last == "logsumexp" and rank:
         frame.edit(node, "$log_sum_exp({})", given.node)
-    elif last in _OF_NUMBERS and not rank:
-        frame.edit(node, f"$finite($math.{_OF_NUMBERS[last]}({{}}))", given.node)
+    elif last in _OF_NUMBERS:
+        frame.edits[node] = _of_each(frame, _OF_NUMBERS[last], frame.text(given.node), rank)
+        return kinds.one(sequences.part_of_array(Array("float64", rank), rank))
     else:
         raise Declined(f"{name} cannot be compiled")
     return kinds.one(Number("float64"))
@@ -55,8 +56,27 @@ def density(frame: Frame, node: ast.Call, name: str, call: ast.Call) -> Kinds:
     if kinds.dtypes(kinds.join(*values)) - {"int64", "float64"}:
         raise Declined(f"{name} is given an unusual dtype")
     texts = given["x"], given.get("loc", "0.0"), given.get("scale", "1.0")
-    frame.edit(node, f"{_DENSITIES[name]}({{}}, {{}}, {{}})", *texts)
-    return arithmetic.results(_like_density, *values)
+    found = arithmetic.results(_like_density, *values)
+    if name == "cdf":
+        standard = frame.written(
+            "-({} - {}) / $positive({}) * 0.5**0.5",
+            *(x if isinstance(x, str) else frame.bracketed(x) for x in texts),
+        )
+        frame.edit(node, "(0.5 * {})", _of_each(frame, "erfc", standard, kinds.rank(found)))
+    else:
+        frame.edit(node, f"{_DENSITIES[name]}({{}}, {{}}, {{}})", *texts)
+    return found
+
+
+def _of_each(frame: Frame, function: str, text: str, rank: int) -> str:
+    """Return the call that applies a function of `math` to a number, or to an array's items."""
+    if not rank:
+        return frame.written(f"$finite($math.{function}({{}}))", text)
+    index = nests.index(rank)
+    loops = nests.over("a", range(rank), f"result[{index}] = $finite($math.{function}(a[{index}]))")
+    purpose = f"Return math.{function} of each item."
+    lines = "result = $np.empty(a.shape)", loops, "return result"
+    return f"{nests.helper(frame, f'{function}_of_{rank}d', 'a', purpose, *lines)}({text})"
 
 
 def _like_density(*values: float) -> object:

@@ -75,7 +75,12 @@ def new_list(frame: Frame, node: ast.expr, items: Sequence[Operand]) -> Kinds:
         frame.lifting.add_items(site, each.kinds, may_be_none=is_optional)
     for each in items:
         _widen(frame, each, site.form)
-    if not items and site.form and not kinds.select(site.form, Array):
+    # Numba finds the type of a variable's list by itself, but not that of one inside another.
+    is_inferred = kinds.select(site.form, Array) and isinstance(
+        frame.source.parent(node), ast.Assign
+    )
+    site.written = [each.kinds for each in items] if isinstance(node, ast.List) else []
+    if not items and site.form and not is_inferred:
         frame.edits[node] = empty_list(frame, site)
     elif not items and not site.form:
         frame.edits[node] = "[0][:0]"
@@ -207,7 +212,7 @@ def list_method(frame: Frame, node: ast.Call, lists: Kinds, name: str) -> Kinds:
         case _ if name != "remove" and any(x.site.is_set for x in kinds.select(lists, List)):
             pass
         case "append", [item]:
-            store_items(frame, lists, item, appends=True)
+            store_items(frame, lists, _without_none(frame, node.args[0], item), appends=True)
             return kinds.NONE
         case "extend", [more]:
             store_items(frame, lists, iterated(frame, more), appends=True)
@@ -243,6 +248,20 @@ def require_comparable(frame: Frame, *values: Kinds) -> None:
             require_comparable(frame, each)
     elif any(each.dtype == "float32" for each in kinds.every(found, Number)):
         raise Declined("NumPy rounds a Python float to float32 before it compares")
+
+
+def _without_none(frame: Frame, node: ast.expr, value: Kinds) -> Kinds:
+    """Have a number that was never seen to be None raise if it is. No list can hold that."""
+    if isinstance(node, ast.Tuple):
+        pairs = zip(node.elts, kinds.single(value, Tuple).items, strict=True)
+        return kinds.one(Tuple(tuple(_without_none(frame, *each) for each in pairs)))
+    is_word = not frame.lifting.knows(REAL_STRINGS) and not frame.lifting.is_spelt(value)
+    is_number = kinds.are(value, Number) and kinds.dtypes(value) <= {"int64", "float64"}
+    was_none = any(each.type == "NoneType" for each in frame.lifting.evidence.values(node))
+    if value & kinds.NONE and not was_none and (is_number or (is_word and kinds.are(value, Text))):
+        frame.edit(node, "{} * 1", frame.bracketed(node))
+        return value - kinds.NONE
+    return value
 
 
 def _widen(frame: Frame, item: Operand, form: Kinds) -> None:

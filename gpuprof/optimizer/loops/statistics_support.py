@@ -142,4 +142,22 @@ def end_to_end(vectors):
         result[start : start + len(each)] = each
         start += len(each)
     return result
+
+def convolution(a, v, mode):
+    """Return np.convolve(a, v) in the mode "full", "same" or "valid", given as 0, 1 or 2."""
+    long, short = max(len(a), len(v)), $within(min(len(a), len(v)), 1, $np.inf)
+    start = (0, (short - 1) // 2, short - 1)[mode]
+    result = $np.empty((long + short - 1, long, long - short + 1)[mode])
+    items, flipped = $np.ascontiguousarray(a), $np.ascontiguousarray(v[::-1])
+    for i in range(len(result)):
+        shift = start + i - len(v) + 1
+        low, high = max(shift, 0), min(start + i + 1, len(a))
+        result[i] = $inner(items[low:high], flipped[low - shift : high - shift])
+    return result
+
+def all_close(a, b, rtol, atol):
+    """Return np.allclose(a, b, rtol, atol), or raise unless all the numbers are finite."""
+    gaps = $np.abs(a - b)
+    $finite(gaps.sum())
+    return bool($np.all(gaps <= $within(atol, 0, 1e300) + $within(rtol, 0, 1e300) * $np.abs(b)))
 '''

@@ -106,6 +106,16 @@ def all_as_type(kind, values, *others):
     values[:] = map(kind, values)
     return values
 
+def or_constant(value, *constants):
+    """Return the constant that a result equals, if any, since it can then have no other type."""
+    return next((each for each in constants if each == value), value)
+
+def or_constants(values, *constants):
+    """Put constants in the place of a list's items that equal them."""
+    table = {each: each for each in constants}
+    values[:] = map(table.get, values, values)
+    return values
+
 class undone_on_error:
     """Put arrays back as they were, if the block raises."""
 

@@ -109,20 +109,14 @@ def _must_stay(statement: ast.stmt) -> bool:
 
 
 def _pays(evidence: Evidence, statements: list[ast.stmt]) -> bool:
-    least_s = _LEAST_ENTRY_S * (evidence.runs(statements[0]) - _own_calls(evidence, statements))
+    least_s = _LEAST_ENTRY_S * evidence.runs(statements[0])
     is_long = not evidence.record or evidence.time_s(statements) >= least_s
     return is_long and evidence.is_hot(statements)
 
 
-def _own_calls(evidence: Evidence, statements: list[ast.stmt]) -> int:
-    """Return how often some statements call their own function, which compiled code then does."""
-    source, count = evidence.source(statements[0]), 0
-    for node in names.walk(statements):
-        if isinstance(node, ast.Call) and evidence.function(node.func) is source.scope(node):
-            count += evidence.runs(
-                next(x for x in source.ancestors(node) if isinstance(x, ast.stmt))
-            )
-    return count
+def _starts_recursion(evidence: Evidence, statement: ast.stmt) -> bool:
+    callees = evidence.callees([statement]) - {evidence.source(statement).scope(statement)}
+    return any(each in evidence.callees(each.body) for each in callees)
 
 
 def _returns(statements: Sequence[ast.stmt]) -> bool:
@@ -134,7 +128,8 @@ def _starts(evidence: Evidence) -> list[list[ast.stmt]]:
     found = [
         [each]
         for each in evidence.hot_statements()
-        if isinstance(each, ast.For | ast.While) or (not hasattr(each, "body") and _repeats([each]))
+        if isinstance(each, ast.For | ast.While)
+        or (not hasattr(each, "body") and (_repeats([each]) or _starts_recursion(evidence, each)))
     ]
     for block in evidence.hot_blocks():
         run = [each for each in block if evidence.runs(each)]

@@ -18,6 +18,7 @@ def compiled_fits(x, y, out):
 
 def compiled_bins(x, labels, out):
     for count in range(2, 4):
+        out.append(np.argsort(np.r_[9, 9, -x])[1:count])
         out.append(np.histogram(x, bins=count, range=(0, 3))[0])
         out.append(np.searchsorted(x, x, side="right").clip(max=count))
         out.append(np.setdiff1d(labels, [count]) + math.comb(9, count) + math.factorial(count))
@@ -31,6 +32,17 @@ def compiled_lines(a, b, rng, out):
         spread = np.percentile(rng.choice(b, size=(count, 2)), [10, 75])
         out.append(np.concatenate([x + spread for x in (fit, np.linalg.eigvalsh(a[:2]))]))
         out.append(np.abs(np.diag(np.linalg.qr(a)[1])) + np.linalg.slogdet(a[:2])[1])
+
+
+def line(x, slope, offset=1.0):
+    return slope * x + offset
+
+
+def compiled_filters(x, options, out):
+    for n in range(1, 8):
+        taps = line(np.arange(n), **options)
+        out.append(np.convolve(x, taps, mode="same") + np.allclose(x, x + 1e-3 * n, atol=0.0045))
+        out.append(np.correlate(x, taps) + np.vdot(x, x))
 
 
 def compiled_shares(rng, chances, out):
@@ -61,6 +73,7 @@ X, Y, LABELS = (
 )
 show(compiled_fits, X, Y, [])
 show(compiled_bins, X, LABELS, [])
+show(compiled_filters, Y, {"slope": 0.5}, [])
 show(compiled_lines, np.c_[X, Y], Y**2, np.random.default_rng(0), [])
 for chances in np.array([[0.25, 0.0, 0.75], [0.5, 0.5, 0.0], [0.0, 1.0, 0.0]]):
     show(compiled_shares, np.random.default_rng(1), chances, [])
@@ -69,6 +82,7 @@ show(compiled_rarer_draws, np.random.default_rng(2), np.zeros((60, 8)))
 if sys.argv[1:]:
     show(compiled_fits, np.ones(4), Y, [])
     show(compiled_fits, X, Y[:3], [])
+    show(compiled_filters, Y, {"slope": 0.5, "offset": 2.0}, [])
     show(compiled_bins, X * np.nan, LABELS, [])
     show(compiled_bins, X, -LABELS, [])
     show(compiled_shares, np.random.default_rng(1), np.array([0.75, 0.75, 0.0]), [])

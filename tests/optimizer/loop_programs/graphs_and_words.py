@@ -90,6 +90,31 @@ def compiled_growth(seen, n):
     return cluster
 
 
+def gain(x):
+    return x if x > 1 else 0.0
+
+
+def compiled_clamps(values):
+    rows = []
+    for x in values:
+        total = 0
+        for each in values:
+            total += gain(each)
+        rows.append((max(0, x), min(x, 2.0), total))
+    return rows
+
+
+def compiled_trades(prices):
+    side, log = None, {"trades": [], "prices": []}
+    for i, price in enumerate(prices):
+        rates = [i, 2.0]
+        if side:
+            log["trades"].append((side, price))
+            log["prices"].append(price * np.array(rates))
+        side = "long" if price > 1 else None
+    return log
+
+
 def measured(x):
     return {"twice": 2 * x, "is large": x > 1}
 
@@ -108,6 +133,8 @@ show(tables, 9, [2, 2, 8])
 show(compiled_views, {3: 1.0, 1: 2.0, 2: 0.5}, {2, 5}, 2)
 show(compiled_nearest, np.arange(144).reshape(12, 12) % 5)
 show(compiled_growth, {16, 3}, 12)
+show(compiled_clamps, np.array([-1.0, 0.0, 1.5, 3.0]))
+show(compiled_trades, np.array([2.0, 0.5, 3.0, 1.0]))
 show(compiled_records, np.array([0.25, 3.0]), [])
 if sys.argv[1:]:
     for text in "", "G", "GCé\u4e2dAU", "G\0C":
@@ -119,5 +146,7 @@ if sys.argv[1:]:
         show(tables, 5, first)
     show(compiled_tables, defaultdict(lambda: np.ones(2)), Counter(), defaultdict(list), 4)
     show(compiled_tables, {}, Counter(), defaultdict(set), 4)
+    show(compiled_clamps, np.array([2.0, 0.5]))
+    show(compiled_clamps, np.array([0.5]))
     show(compiled_views, {1: 1.0}, set(), 1)
     show(compiled_views, {3: 1, 2.0: 0.5}, {2.0}, 1)
