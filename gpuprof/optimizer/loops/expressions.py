@@ -41,6 +41,9 @@ def evaluate(frame: Frame, node: ast.expr) -> Kinds:
             return found
         case ast.UnaryOp(op=ast.Not()):
             truth(frame, node.operand)
+            operand = frame.found.get(node.operand, frozenset())
+            if kinds.are(operand, List) and not operand & kinds.NONE:
+                frame.edit(node.operand, "len({})", node.operand)  # Numba has no `not` for a list.
             return kinds.BOOL
         case ast.UnaryOp():
             return arithmetic.unary(frame, node)

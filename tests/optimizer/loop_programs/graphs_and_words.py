@@ -107,7 +107,7 @@ def compiled_clamps(values):
 def compiled_trades(prices):
     side, log = None, {"trades": [], "prices": []}
     for i, price in enumerate(prices):
-        rates = [i, 2.0]
+        rates = [i, 2.0 + (not log["trades"])]
         if side:
             log["trades"].append((side, price))
             log["prices"].append(price * np.array(rates))
