@@ -205,7 +205,7 @@ def test_code_with_private_attributes_is_tried(tmp_path):
         Field().grow(np.linspace(0, 1, 900))
         """
     program = WatchedProgram(tmp_path, main)
-    [proposal] = program.proposals(expressions)
+    [proposal] = program.proposals(expressions, "grow")
     wrong = dataclasses.replace(proposal, code=proposal.code.replace("/ 9", "/ 8"))
     assert [each.outcome for each in program.verdicts([proposal, wrong])] == ["same", "differs"]
 
