@@ -61,7 +61,8 @@ class Number:
     """A scalar. `bound` limits the size of a Python integer.
 
     `origin` spells the input that it is an unchanged copy of. It starts with a star if that is some
-    item of a list. `avoids` has constants that it is known not to equal.
+    item of a list. `avoids` has constants that it is known not to equal. `ties` has the
+    arguments of `min` and `max` as which it might equal their limits.
     """
 
     dtype: str
@@ -70,6 +71,7 @@ class Number:
     bound: float = 0.0
     origin: str = ""
     avoids: frozenset[float] = frozenset()
+    ties: frozenset[ast.expr] = frozenset()
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,6 @@ from .kinds import Kinds, Number
 
 _REAL = {"int64", "float64"}
 TIES_MATTER = "a list has items whose types are told by their values"
-MAY_TIE = "min or max may be given a number that equals its constant"
 
 
 def with_zeros_kept(op: ast.operator, left: Kinds, right: Kinds, found: Kinds) -> Kinds:
@@ -49,9 +48,10 @@ def clamped(frame: Frame, operands: Sequence[Operand]) -> Kinds:
     if limit.node in frame.with_effects:
         return found
     if other is operands[0]:
-        frame.lifting.learn(MAY_TIE)
-        if not frame.lifting.knows(TIES_MATTER):
-            return found
+        if not frame.lifting.knows((other.node, TIES_MATTER)):
+            varying = [x for x in kinds.select(other.kinds, Number) if x.constant is None]
+            tied = (replace(each, ties=each.ties | {other.node}) for each in varying)
+            return kinds.join(found.difference(varying), tied)
         frame.edit(other.node, "$other_than({}, {})", other.node, limit.node)
     numbers = kinds.select(other.kinds, Number)
     marked = (

@@ -212,11 +212,9 @@ class Results:
         odd = [each for each in numbers if type_name(frame, each) != wanted]
         told = [each for each in odd if mixtures.is_told_by_value(each, numbers)]
         others = [each.origin or self._literal(each) for each in odd if each not in told]
-        may_tie = frame.lifting.knows(mixtures.MAY_TIE) and any(
-            not x.origin for x in set(odd) - set(told)
-        )
-        if is_item and may_tie and not frame.lifting.knows(mixtures.TIES_MATTER):
-            raise kinds.SecondThought(mixtures.TIES_MATTER)
+        if is_item and any(not each.origin and each not in told for each in odd):
+            for node in (node for each in numbers for node in each.ties):
+                raise kinds.SecondThought((node, mixtures.TIES_MATTER))
         if told:
             typed = frame.written(
                 f"{helper}({{}})", ", ".join([wanted, text, *dict.fromkeys(others)])
