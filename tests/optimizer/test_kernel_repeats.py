@@ -73,6 +73,12 @@ STEPPING = """
             u = u * 0.5 + v
         return last
 
+    def no_view_of_the_result(u, v, steps):
+        for _ in range(steps):
+            u = u * 0.5 + v
+            inner = u[1:-1]
+        return u, inner
+
     def no_changing_key(u, v, steps):
         kept = {}
         for t in range(steps):
@@ -172,6 +178,15 @@ SETTLING = """
             n[active] = i
         return active
 
+    def tested_first(z, n, active, steps):
+        for i in range(steps):
+            if not active.any():
+                break
+            z[active] = z[active] ** 2 - 0.7
+            active = z * z < 4
+            n[active] = i
+        return active
+
     def no_toggle(z, n, active, steps):
         for i in range(steps):
             z[active] *= 1.5
@@ -209,7 +224,7 @@ SETTLING = """
 
     if __name__ == "__main__":
         for function in (
-            worked_out, handed_on, renewed,
+            worked_out, handed_on, renewed, tested_first,
             no_toggle, no_rising_limit, no_other_change, no_neighbours, no_early_exit,
         ):
             function(*arguments((12, 11), 12))
@@ -220,10 +235,11 @@ SETTLING = """
 def test_elements_stop_early_only_if_no_later_pass_would_change_them(tmp_path):
     versions = Versions(tmp_path, SETTLING)
     loops = [each for each in versions.proposals if "is_busy" in kernel_text(each)]
-    assert set(map(function_of, loops)) == {"worked_out", "handed_on", "renewed"}
+    assert set(map(function_of, loops)) == {"worked_out", "handed_on", "renewed", "tested_first"}
     assert not any(isinstance(x.statements[0], ast.For) for x in versions.inside("no_early_exit"))
     new = versions.patched(loops)
     cases = ((3, 100), 9), ((2, 33), 1), ((2, 70), 9, 1.7), ((2, 5), 4, 2.5), ((0, 4), 3)
     for name, case in itertools.product(map(function_of, loops), cases):
         assert_same(*(outcome(getattr(x, name), x.arguments(*case)) for x in (versions.old, new)))
-    assert len(compiled_kernels(new)) == 3
+    assert not new.tested_first(np.eye(9), np.eye(9, dtype=int), np.eye(9) > 1, 5).any()
+    assert len(compiled_kernels(new)) == 4

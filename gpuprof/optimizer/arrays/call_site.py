@@ -3,7 +3,7 @@
 import ast
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from .. import names
@@ -34,7 +34,7 @@ def rewrite(run: Run, name: str) -> Rewrite:
         wanted_things = {each: wanted_things[each] for each in returned}
     carried = program.repeat.carried if program.repeat else {}
     handed = {each.variable: each for each in carried if each.variable in wanted_things}
-    spelt, buffers = _outputs(run, {x: y for x, y in wanted_things.items() if x not in handed})
+    spelt, buffers = _outputs(run, wanted_things, handed)
     if not set(buffers.values()).isdisjoint(carried.values()):
         raise Unsupported
     buffers |= handed
@@ -140,10 +140,17 @@ def _returned(run: Run, results: dict[ast.expr, str], things: dict[str, Thing]) 
     )
 
 
-def _outputs(run: Run, things: dict[str, Thing]) -> tuple[dict[str, str], dict[str, Buffer]]:
-    """Return the values that the caller can spell, and the buffers that the kernel must return."""
+def _outputs(
+    run: Run, things: dict[str, Thing], handed: Collection[str]
+) -> tuple[dict[str, str], dict[str, Buffer]]:
+    """Return the values that the caller can spell, and the buffers that the kernel must return.
+
+    The variables that one pass of a loop has `handed` to the next are left out.
+    """
     spelt, buffers = {}, {}
     for target, thing in things.items():
+        if target in handed:
+            continue
         if isinstance(thing, Given):
             spelt[target] = thing.text
             continue

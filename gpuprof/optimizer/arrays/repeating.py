@@ -50,6 +50,8 @@ def read(run: Run, loop: ast.For) -> None:
         raise Unsupported
     if not program.read_early.isdisjoint([*program.changed_inputs, *program.repeat.carried]):
         raise Unsupported
+    # The kernel tests a mask after each pass, so the guard makes the test before the first.
+    program.conditions += [f"{x.text}.any()" for x, steps in program.repeat.tested if not steps]
     last = of_index(stop - 1)
     for text, thing in assigned.items():
         if (
