@@ -1,10 +1,13 @@
 """Kernels that take in the user's own functions and objects must keep their effects."""
 
+import collections
 import copy
 import itertools
 import sys
+import types
 
 import numpy as np
+import pytest
 from support.array_functions import assert_same, outcome
 from support.kernel_versions import Versions, compiled_kernels
 
@@ -106,6 +109,11 @@ HOSTILE = """
             a[low] += gain
         return a * b + 1
 
+    def windows_of_a_copy(a, b, thing):
+        windows = np.lib.stride_tricks.sliding_window_view(np.roll(a, 1), 3)
+        a += b * 2
+        return windows.sum(axis=1) * 2
+
     def shadowed_global(a, b, thing):
         offset = len(str(thing.scale))
         return shifted(a) * b + offset
@@ -132,6 +140,62 @@ def test_code_that_is_written_to_break_the_rule_keeps_its_behaviour(tmp_path):
         thing.scale = scale
         arguments = [np.arange(12.0), np.arange(12.0) + 3, thing]
         assert_same(*(outcome(each, copy.deepcopy(arguments)) for each in pair))
+
+
+SKIPPED = """
+    import types
+    import numpy as np
+
+    def reset(v, drive, cell, options):
+        fired = v * drive > 30
+        if fired.any():
+            v[fired] = cell.rest + 0 * drive[fired] - options["drop"]
+        return v * drive + 1
+
+    if __name__ == "__main__":
+        reset(np.arange(12.0), np.arange(12.0), types.SimpleNamespace(rest=2.0), {"drop": 0.5})
+    """
+
+
+@pytest.mark.slow
+def test_the_guard_needs_nothing_that_only_a_skipped_branch_reads(tmp_path):
+    versions = Versions(tmp_path, SKIPPED)
+    [proposal, *_] = versions.proposals
+    assert len(proposal.statements) == 3
+    new = versions.patched([proposal])
+    cell = types.SimpleNamespace(rest=2.0)
+    for extras in (None, {"drop": 0.5}), (cell, {}), (cell, collections.defaultdict(float)):
+        arguments = [np.ones(12), np.ones(12), *extras]
+        assert_same(*(outcome(x.reset, copy.deepcopy(arguments)) for x in (versions.old, new)))
+    assert not compiled_kernels(new)
+    new.reset(np.ones(12), np.ones(12), cell, {"drop": 0.5})
+    assert compiled_kernels(new)
+
+
+SPRINGS = """
+    import numpy as np
+
+    class Spring:
+        def __init__(self, stiffness):
+            self.stiffness = stiffness
+
+        def force(self, x):
+            return -self.stiffness * x
+
+    def work(model, x):
+        return model.force(x * x + 1) * x
+
+    if __name__ == "__main__":
+        work(Spring(2.0), np.ones(12))
+    """
+
+
+def test_a_method_that_another_object_holds_keeps_its_own_self(tmp_path):
+    versions = Versions(tmp_path, SPRINGS)
+    new = versions.patched(versions.inside("work"))
+    assert versions.inside("work")
+    model = types.SimpleNamespace(stiffness=2.0, force=new.Spring(5.0).force)
+    assert_same(versions.old.work(model, np.ones(12)), new.work(model, np.ones(12)))
 
 
 SOLVER = """

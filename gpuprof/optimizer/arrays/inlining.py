@@ -115,6 +115,8 @@ class InliningReader(ShortcutReader):
                 return [], _globals_of(ast.Attribute(base.node, function.name))
             if base.largest.type == "type":
                 raise Unsupported
+            # An object's attribute may hold another object's method.
+            self.program.premises.append(f"{base.text}.{function.name}.__self__ is {base.text}")
             return [base], _globals_of(ast.Attribute(base.node, function.name))
         spelling = self.value(node.func)
         is_reachable = scope is source.tree or scope in home.ancestors(self.variables.first)

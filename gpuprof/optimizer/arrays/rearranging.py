@@ -45,7 +45,9 @@ def _diff(program: Program, a: Thing, n: Thing = GIVEN_ONE, axis: Thing = GIVEN_
 
 def _windows(program: Program, x: Thing, window_shape: Thing, axis: Thing = GIVEN_NONE) -> Array:
     """Return `sliding_window_view`, which shares the array's memory but cannot be written to."""
-    array, widths = program.settled(as_array(program, x)), as_indices(program, window_shape)
+    array, widths = as_array(program, x), as_indices(program, window_shape)
+    if not array.is_view and not array.is_borrowed:  # The formula of a copy names the original.
+        array = program.stored(array)
     axes = [views.axis_of(array, each) for each in as_axes(program, axis) or range(array.rank)]
     if array.mask or array.is_transposed or not widths or len(axes) != len(widths):
         raise Unsupported

@@ -2,13 +2,10 @@
 
 import ast
 
-from .. import names
 from .given import UNKNOWN, Thing, as_array, parsed
 from .indices import Unsupported
 from .statements import StatementReader
 from .steps import Buffer, Load, Node, Op
-
-_LOOKUPS = ast.Name, ast.Attribute, ast.Subscript, ast.Constant, ast.Load
 
 
 class ShortcutReader(StatementReader):
@@ -26,8 +23,8 @@ class ShortcutReader(StatementReader):
             is_seen = any(x.buffer.text or x.buffer in existing for x in step.writes)
             if step.is_gather or step.is_numpy or (is_seen and not _needs(step.condition, mask)):
                 raise Unsupported
-        if not all(map(self._is_there, {*program.inputs, *program.numbers} - texts)):
-            raise Unsupported
+        for text in sorted({*program.inputs, *program.numbers} - texts):
+            self._require_present(parsed(text))
         for text, thing in variables.assigned.items():
             if places.get(text) is not thing and not text.isidentifier():
                 raise Unsupported
@@ -49,11 +46,19 @@ class ShortcutReader(StatementReader):
         array = as_array(self.program, self.value(mask))
         return array.buffer if array.dtype == "bool" and not array.mask else None
 
-    def _is_there(self, text: str) -> bool:
-        """Whether the guard may evaluate it, even if the program would have skipped the branch."""
-        node, first = parsed(text), self.variables.first
-        is_lookup = all(isinstance(each, _LOOKUPS) for each in ast.walk(node))
-        return is_lookup and all(self.around.is_bound(each, first) for each in names.read([node]))
+    def _require_present(self, node: ast.expr) -> None:
+        """Make sure that the guard can read a value, even where the program skips the branch."""
+        match node:
+            case ast.Name(name) if self.around.is_bound(name, self.variables.first):
+                return
+            case ast.Attribute(base, name):
+                test = f"hasattr({ast.unparse(base)}, {name!r})"
+            case ast.Subscript(base, ast.Constant(str(key))):
+                test = f"type({ast.unparse(base)}) is dict and {key!r} in {ast.unparse(base)}"
+            case _:
+                raise Unsupported
+        self._require_present(base)
+        self.program.premises.append(test)
 
 
 def _needs(condition: Node | None, mask: Buffer) -> bool:

@@ -8,7 +8,7 @@ from .steps import Buffer, Load, Op, Step
 
 
 def _spread(program: Program, array: Array, like: Array) -> Array:
-    """Return an array with an element for each that a mask selects, as a selection itprogram."""
+    """Return an array with an element for each that a mask selects, as a selection itself."""
     mask, load = like.mask, getattr(like.mask, "element", None)
     if not mask or not isinstance(load, Load) or load.index != counters(mask.rank):
         raise Unsupported
