@@ -100,6 +100,30 @@ def test_the_series_are_right_to_a_few_bits_for_any_number(tmp_path):
     assert [each.item() for each in new.waves(np.zeros(1))] == [1, 0, 0, 1, np.exp(-0.5), -np.inf]
 
 
+ROOTS = """
+    import numpy as np
+
+    def roots(x, y):
+        return np.hypot(x, y), x**-0.5, x**1.5, x**-2.5
+
+    if __name__ == "__main__":
+        roots(np.ones(20), np.ones(20))
+    """
+
+
+@pytest.mark.slow
+def test_roots_keep_whole_results_and_ignore_the_sign_of_zero_and_infinity(tmp_path):
+    versions = Versions(tmp_path, ROOTS)
+    new = versions.patched(versions.proposals)
+    x, y = np.indices((200, 200), float).reshape(2, -1)
+    assert_same(*(outcome(each.roots, [x, y])[0][0].astype(int) for each in (versions.old, new)))
+    sizes = np.array([0, 5e-324, 1e-200, 1e-90, 3, 1e200, 1.7e308, np.inf, np.nan])
+    x, y = np.array(list(itertools.product([*sizes, *-sizes], repeat=2))).T.copy()
+    (expected, _), (found, _) = (outcome(each.roots, [x, y]) for each in (versions.old, new))
+    np.testing.assert_allclose(found, expected, rtol=1e-15, atol=1e-307)
+    assert compiled_kernels(new)
+
+
 HASHES = """
     import numpy as np
 

@@ -19,6 +19,7 @@ from .ufuncs import (
     COSTS,
     HYPOT,
     LOGICAL,
+    MODULUS,
     SERIES,
     SERIES_IN_PLACE,
     SIMD_FUNCTIONS,
@@ -174,7 +175,7 @@ def apply(program: Program, name: str, *arrays: Array) -> Array:
         array = program.settled(arrays[0])
         legs = part(array, "real").element, part(array, "imag").element
         program.work += bool(array.rank)
-        return array.computed(Op(_narrowed(HYPOT, dtype), legs, DEAR), dtype)
+        return array.computed(Op(_narrowed(MODULUS, dtype), legs, DEAR), dtype)
     if name == "remainder" and (is_inexact(dtype) or not isinstance(arrays[1].element, Number)):
         template = "{quick_remainder}({0}, {1})"
     if name in WRAPPING and dtype == "int64":
@@ -234,7 +235,7 @@ def _by_series(program: Program, name: str, arrays: Sequence[Array], dtype: str)
 def _without_detour(name: str, array: Array, dtype: str) -> Node | None:
     """Return `abs(z) ** 2` without the root, or `exp(1j * angle(z))` without the angle."""
     match name, dtype, array.element:
-        case "square", "float64", Op(template, legs) if template == HYPOT:
+        case "square", "float64", Op(template, legs) if template in (HYPOT, MODULUS):
             return Op(SQUARED_HYPOT, legs, 4)
         case "exp", "complex128", Op("{0} * {1}", factors):
             for unit, angle in factors, factors[::-1]:
@@ -249,7 +250,7 @@ def _without_detour(name: str, array: Array, dtype: str) -> Node | None:
 
 def _is_radius(program: Program, distance: Array, radius: Array) -> bool:
     """Whether a comparison is like `abs(z) > 2`, which needs no root."""
-    if getattr(distance.element, "template", "") != HYPOT:
+    if getattr(distance.element, "template", "") not in (HYPOT, MODULUS):
         return False
     if isinstance(radius.element, Parameter) and radius.dtype in ("int", "float", "float64"):
         program.conditions.append(f"1e-100 < {radius.element.text} < 1e100")

@@ -64,7 +64,9 @@ def _raised(program: Program, base: Array, exponent: Array) -> Array:
             product = apply(program, "multiply", product, factor)
         return product.computed(product.element)
     program.work += 2 * bool(base.rank)  # NumPy calls `pow` for each element.
-    factor = converted if abs(value) == times else program.settled(converted)
+    factor = converted
+    if abs(value) != times:
+        factor = program.settled(factor.computed(Op("{base_of_root}({0})", (factor.element,))))
     node = factor.element if times == 1 else Op(f"{{0}} ** {times}", (factor.element,), 2)
     result = factor.computed(wrapped(node, dtype))
     if abs(value) != times:

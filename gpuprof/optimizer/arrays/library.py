@@ -128,6 +128,20 @@ def hypotenuse(x, y):
     large, small = {np}.maximum(abs(x), abs(y)), {np}.minimum(abs(x), abs(y))
     ratio = small / large if large else 0.0
     return {np}.inf if {np}.isinf(x) | {np}.isinf(y) else large * {np}.sqrt(ratio * ratio + 1)''',
+    "real_hypotenuse": '''\
+{inlined}
+def real_hypotenuse(x, y):
+    """Return hypot in SIMD code. As in NumPy, whole sides such as 20 and 99 give exactly 101."""
+    large = {np}.maximum(abs(x), abs(y))
+    scale = 2.0**600 if large < 1e-150 else 2.0**-600 if large > 1e150 else 1.0
+    unscale = 2.0**-600 if large < 1e-150 else 2.0**600 if large > 1e150 else 1.0
+    size = {np}.sqrt((x * scale) ** 2 + (y * scale) ** 2) * unscale
+    return {np}.inf if {np}.isinf(x) | {np}.isinf(y) else size''',
+    "base_of_root": '''\
+{inlined}
+def base_of_root(x):
+    """Return x without the sign of -0.0 or -inf, which a fractional power ignores."""
+    return abs(x) if (x == 0) | (x == -{np}.inf) else x''',
     "rough_hypotenuse": '''\
 @{numba}.njit(cache=True)
 def rough_hypotenuse(x, y, limit):

@@ -70,7 +70,7 @@ COSTS = dict.fromkeys([*SIMD_FUNCTIONS, "hypot", "fmod", "remainder", "floor_div
 COSTS |= {"divide": 8, "sqrt": 10}
 UFUNCS = {*_TEMPLATES, *_ON_COMPLEX, *_ON_ANY_REAL, *_ON_FLOATS, *SIMD_FUNCTIONS, *LOGICAL}
 UFUNCS |= {"logical_not"}
-HYPOT = "{hypotenuse}({0}, {1})"
+MODULUS, HYPOT = "{hypotenuse}({0}, {1})", "{real_hypotenuse}({0}, {1})"
 SQUARED_HYPOT = "{squared_hypotenuse}({0}, {1})"
 ANGLES = "{np}.arctan2({0}, {1})", SERIES["arctan2"]
 
