@@ -174,8 +174,9 @@ class Evidence:
         calls = collections.defaultdict(list)
         for node in self._values:
             for function in self._called_by(node):
-                around = self.source(node).ancestors(node)
-                calls[next(x for x in around if isinstance(x, ast.stmt))].append(function)
+                around = list(self.source(node).ancestors(node))
+                if function not in around:  # A recursion's whole time is its outside callers'.
+                    calls[next(x for x in around if isinstance(x, ast.stmt))].append(function)
         return calls
 
     @functools.cached_property

@@ -13,6 +13,7 @@ from support import python
 
 import gpuprof
 from gpuprof.optimizer import numba_import
+from gpuprof.optimizer.runs import Finished
 from gpuprof.optimizer.sources import Source
 from gpuprof.optimizer.timing import Timer, Version
 from gpuprof.quick_numba import functions
@@ -299,7 +300,7 @@ def test_a_profile_has_a_row_for_the_function(script, tmp_path):
 
 
 def test_compiling_an_earlier_patch_again_does_not_count_against_a_new_change():
-    runs = (SimpleNamespace(wall_s=s, cpu_s=s, work_s=s, output=None) for s in (1.0, 9.0, 0.5))
+    runs = (Finished(s, s, 0.0, s, None, None, "", None) for s in (1.0, 9.0, 0.5))
     timer = Timer(SimpleNamespace(run=lambda *_: next(runs)), 1.0, next(runs))
     timer.imports_numba, version = True, Version({"main.py": b""}, [])
     timer.run(version, 0.0)

@@ -152,6 +152,14 @@ def test_hot_code_with_no_rule_is_listed_although_other_code_has_one(tmp_path):
     assert sorted(each.line for each in account.left_alone([])) == [1, 3]
 
 
+def test_the_time_of_a_recursion_goes_to_the_call_that_starts_it(tmp_path):
+    main = "def fib(n):\n    return n if n < 2 else fib(n - 1) + fib(n - 2)\nprint(fib(12))\n"
+    evidence = WatchedProgram(tmp_path, main).evidence
+    (source,) = evidence.sources
+    evidence.whole_s, evidence._line_s[source][2] = 9.0, 4.0
+    assert evidence.time_s(source.tree.body[1:]) == 4.0
+
+
 def test_a_loop_or_a_call_is_listed_for_parts_that_are_each_too_small(tmp_path):
     steps = "".join(f"    x = x * {number} % 7\n" for number in range(1, 31))
     main = f"def many(x):\n{steps}x = 1\nmany(x)\nfor _ in range(2):\n{steps}"
