@@ -140,6 +140,7 @@ _ARRAY_CHANGES = {
     "int64": lambda a: (a.real * 3).astype("int64"),
     "bool": lambda a: a.real > 0.7,
     "float32": lambda a: a.real.astype("float32"),
+    "other byte order": lambda a: a.astype(a.dtype.newbyteorder()),
     "complex": lambda a: a * (1 + 1j),
     "nan": _with(np.nan),
     "inf": _with(np.inf),

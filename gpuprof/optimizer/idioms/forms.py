@@ -13,6 +13,7 @@ from .site import Site
 
 _GENERATORS = "random.", "random.RandomState.", "random.Generator."
 _MODULES = {x: x for x in ("math", "functools", "numba", "types")} | {"special": "scipy.special"}
+_SCALARS = {"float": "float", "numpy.float64": "NP.float64"}
 _PARAMETER = re.compile(r"(\w+)(?::([\w|-]+))?(?:=(\S+))?")
 _ARE_REALS = '''\
 def are_reals(values):
@@ -31,7 +32,8 @@ class Form:
 
     In `body` and `test`, `{x}` is the argument `x`, and `{op}` the last part of the op's name,
     whose first word is `{word}`. `{others}` passes on the arguments after the first, and `{rng}` is
-    the generator that draws. Each of `_MODULES` and of the shared functions goes by its own name.
+    the generator that draws. `{scalar}` is the type of float that the call gave, on which versions
+    of SciPy differ. Each of `_MODULES` and of the shared functions goes by its own name.
 
     Attributes:
         ops: names as `Call` has them, with spaces between. "rng.x" is a draw by any generator.
@@ -148,9 +150,15 @@ def _swap(site: Site, node: ast.Call, form: Form, reason: str) -> Iterator[Swap]
         return
     helper, lines = Helper(site, node), []
     texts = {"op": (op := call.name.rpartition(".")[2]), "word": op.partition("_")[0]}
-    first = site.value(next(iter(call.arguments.values()), node))
+    given = [name for name, _, _ in parameters if name in call.arguments]
+    first = site.value(call[given[0]] if given else node)
     if first and not form.smallest <= first.size <= form.largest:
         return
+    if "{scalar}" in form.body:
+        result = site.evidence.value(node)
+        if not result or result.type not in _SCALARS:
+            return
+        texts["scalar"] = _SCALARS[result.type]
     if call.name.startswith("random."):
         if call.name.count(".") > 1 and not site.spellings.is_method(node):
             return  # A bound method in a variable does not say which generator draws.
@@ -178,7 +186,9 @@ def _swap(site: Site, node: ast.Call, form: Form, reason: str) -> Iterator[Swap]
             if conversion:
                 lines.append(f"{name}_array_ = NP.{conversion}({texts[name]})")
                 texts[name] = f"{name}_array_"
-    texts["others"] = ", ".join(f"{x}={texts[x]}" for x in list(call.arguments)[1:])
+            elif f"{{{name}}}.dtype.char" in form.test:  # That letter hides the byte order.
+                helper.require(f"{texts[name]}.dtype.isnative")
+    texts["others"] = ", ".join(f"{x}={texts[x]}" for x in given[1:])
     code = "".join([form.body, *form.shared])
     texts |= {key: helper.module(x) for key, x in _MODULES.items() if f"{{{key}}}" in code}
     for definition in form.shared:

@@ -22,7 +22,7 @@ _LEAST_ROWS, _LEAST_ZEROS, _LEAST_RUNS = 150, 0.9, 20
 _SPARSE_COPY = '''\
 def sparse_copy(matrix, *changing):
     """Return a matrix of mostly zeros as a sparse one, unless it is part of what will change."""
-    if type(matrix) is not NP.ndarray or matrix.dtype.char not in "dD" or matrix.ndim != 2:
+    if type(matrix) is not NP.ndarray or matrix.dtype not in (float, complex) or matrix.ndim != 2:
         return None
     for v in changing:
         is_array = type(v) is NP.ndarray and v.dtype != object

@@ -36,7 +36,7 @@ labels_[inner_] -= {x} != 0
 steps_ = NP.array(labels_.strides) // 4
 count_ = {label_regions}(labels_.ravel(), OFFSETS)
 return labels_[inner_].copy(), count_"""
-_IS_MASK = '{x}.dtype.kind in "bi" and {x}.ndim and 0 < {x}.size < 2**30'
+_IS_MASK = '{x}.dtype.char in "?bhil" and {x}.ndim and 0 < {x}.size < 2**30'
 _SUMS = """\
 wanted_ = NP.asarray({index})
 if wanted_.dtype.kind == "i" and wanted_.ndim == 1 and len(wanted_):

@@ -53,7 +53,7 @@ _FORMS = tuple(
         ops,
         f"y:doubles {spacing} axis:int=-1 {parameters}",
         f"lines_ = NP.moveaxis({{y}}, {{axis}}, -1)\nsteps_ = {steps}\n{lines}",
-        "-{y}.ndim <= {axis} < {y}.ndim and {y}.shape[{axis}] > 2" + test,
+        "-{y}.ndim <= {axis} < {y}.ndim and {y}.size and {y}.shape[{axis}] > 2" + test,
         shared=(_SIMPSON,) if "simpson" in ops else (),
     )
     for ops, parameters, lines in _SUMS

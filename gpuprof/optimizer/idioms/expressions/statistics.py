@@ -58,7 +58,7 @@ _FORMS = (
         "scipy.spatial.distance.euclidean",
         "u:vector v:vector",
         "d_ = {u} - {v}\nif 1e-200 < (square_ := d_.dot(d_)) < 1e200:\n"
-        "    return {math}.sqrt(square_)",
+        "    return {scalar}({math}.sqrt(square_))",
         name="{op}_distance",
     ),
 )

@@ -95,11 +95,13 @@ _FORMS = (
         "return NP.append({c}, {r}[:0:-1])[places_]",
         "len({c}) and len({r})",
     ),
-    _form(
-        _in("linalg", "norm"),
-        "a:doubles",
-        "if 1e-100 < (result_ := NP.linalg.norm({a})) < 1e100:\n"
-        "    return float(result_) if {a}.ndim == 1 else result_",
+    *(
+        _form(
+            _in("linalg", "norm"),
+            f"a:{kind}",
+            "if 1e-100 < (result_ := NP.linalg.norm({a})) < 1e100:\n    return {scalar}(result_)",
+        )
+        for kind in ("vector", "matrix")  # The type of SciPy's result depends on the rank.
     ),
     _form(_in("linalg", "eigvalsh"), "a:matrix", "return NP.linalg.eigvalsh({a})", _IS_SQUARE),
     _form(_in("linalg", "det"), "a:matrix", "return NP.linalg.det({a})", _IS_SQUARE),
@@ -143,13 +145,13 @@ _FORMS = (
     _form(
         _in("special", "comb"),
         "n:int k:int",
-        "return NP.float64({math}.comb({n}, {k}))",
+        "return {scalar}({math}.comb({n}, {k}))",
         "0 <= {k} <= {n} < 31",
     ),
     _form(
         _in("special", "factorial"),
         "n:int",
-        "return NP.float64({math}.factorial({n}))",
+        "return {scalar}({math}.factorial({n}))",
         "0 <= {n} < 23",
     ),
     _form(
