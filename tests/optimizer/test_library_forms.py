@@ -80,6 +80,7 @@ TAKEN = {
             ]
             for n, output in [(3, ""), (3, ", output='sos'")]
         ),
+        ("signal.firwin(cutoff=w, numtaps=n)", "n=11, w=0.2"),
         ("signal.iirnotch(w, q, 250)", "w=50, q=30.0"),
         ("signal.firwin(n, w), signal.firwin(n, [w, 0.6], pass_zero=False)", "n=11, w=0.2"),
         ("signal.firwin(n, w, window='hann', pass_zero='highpass', fs=9)", "n=11, w=2"),
@@ -91,7 +92,11 @@ TAKEN = {
         ("signal.lfilter(b, [c], x, n)", f"{FILTER}, c=2.0, n=1"),
         ("signal.lfilter(b, a, x), signal.lfilter([1], [1, -0.9], x, axis=n)", f"{FILTER}, n=0"),
         ("signal.filtfilt(b, a, x), signal.filtfilt(b, 1, x.T, axis=0)", FILTER),
-        ("signal.lfilter(b, a, x[0], zi=signal.lfilter_zi(b, a))", FILTER),
+        (  # SciPy leaves the last state of an empty signal unset.
+            "y, z = signal.lfilter(b, a, x[0], zi=signal.lfilter_zi(b, a))\n"
+            "return y, z if len(y) else None",
+            FILTER,
+        ),
         (
             "signal.upfirdn(h, x, n, 2), signal.resample_poly(x, n, m)",
             "h=normal(5), x=waves(20), n=3, m=2",
@@ -257,6 +262,28 @@ def cases(tmp_path_factory):
 @pytest.mark.parametrize(("rule", "case"), CASES, ids=[case[0] for _, case in CASES])
 def test_no_input_tells_a_form_from_the_library(cases, rule, case):
     cases.check(case, rule)
+
+
+@pytest.mark.slow
+def test_later_inputs_that_amplify_rounding_get_the_results_of_the_library(tmp_path):
+    text = """
+        import sys
+        import numpy as np
+        from scipy import signal, stats
+
+        edge, cutoff, noise = map(float, sys.argv[1:])
+        x = np.sin(np.arange(300.0))
+        print(signal.butter(4, [0.25, edge], "band", output="sos").round(9) + 0)
+        b, a = signal.butter(7, cutoff)
+        print(signal.filtfilt(b, a, x + 1).round(11))
+        error = stats.linregress(x, 0.1 * x + noise * x**2).stderr
+        print(f"{error:.9g}")
+    """
+    program = WatchedProgram(tmp_path, text, ["0.4", "0.3", "1"])
+    new = program.patched(program.proposals(expressions))
+    assert all(each in new.read_text() for each in ("butterworth", "steady_state", "linregress_of"))
+    later = "0.75", "0.01", "1e-7"
+    assert printed_by(new, *later) == printed_by(program.folder / "main.py", *later)
 
 
 def test_a_program_does_without_the_signal_package(tmp_path):

@@ -104,6 +104,9 @@ _IS_BUTTER = (
     '    *[(2, kind) for kind in ("band", "bandpass", "stop", "bandstop")],\n'
     "]"
 )
+_IN_SECTIONS = "{second_order_sections}(zeros_, poles_, gain_)"
+# A band around half of Nyquist's rate has mirrored poles, whose order is up to rounding.
+_HAS_NO_TIES = "\nand (len({Wn}) == 1 or abs(2 * {Wn}.sum() / {fs} - 1) > 1e-6)"
 form = functools.partial(Form, name="{op}_without_scipy", largest=math.inf, is_exact=False)
 _FORMS = (
     *(
@@ -111,12 +114,12 @@ _FORMS = (
             "scipy.signal.butter",
             f"N:int Wn:reals btype:str='low' analog:False=False {output} fs:number=2",
             _BUTTER + result,
-            _IS_BUTTER,
+            _IS_BUTTER + test,
             shared=(_BUTTERWORTH, *shared),
         )
-        for output, result, shared in (
-            ("output:ba='ba'", "gain_ * NP.poly(zeros_).real, NP.poly(poles_).real", ()),
-            ("output:sos", "{second_order_sections}(zeros_, poles_, gain_)", (_SECTIONS,)),
+        for output, result, test, shared in (
+            ("output:ba='ba'", "gain_ * NP.poly(zeros_).real, NP.poly(poles_).real", "", ()),
+            ("output:sos", _IN_SECTIONS, _HAS_NO_TIES, (_SECTIONS,)),
         )
     ),
     form(

@@ -72,7 +72,7 @@ _RESULTS = (
     _Result(
         "ttest_1samp",
         "x:vector popmean:number",
-        is_spread("x"),
+        is_spread("x") + "\nand abs({popmean}) < 1e300",
         "d_ = {x} - {popmean}" + _OF_MEAN,
         _IS_MEAN_FINE,
         _T_TEST,
@@ -85,7 +85,6 @@ _RESULTS = (
         _IS_MEAN_FINE,
         _T_TEST,
     ),
-    # These steps are SciPy's own, since the errors of a close fit amplify rounding.
     _Result(
         "linregress",
         "x:reals y:reals",
@@ -113,6 +112,8 @@ def swaps(site: Site, node: ast.expr) -> Iterator[Swap]:
             # Near no correlation or a perfect one, the p-value would amplify rounding.
             if _R_TEST["pvalue"] in holder:
                 body = f"if 1e-4 < abs(r_) < 0.999:\n{indent(body)}"
+            elif "(1 - r_" in holder:  # So would the errors of an almost perfect fit.
+                body = f"if abs(r_) < 1 - 1e-6:\n{indent(body)}"
             body = f"{result.lines}\nif {result.is_fine}:\n{indent(body)}"
             form = Form(name, result.signature, body, result.test, "{op}_of", shared=result.shared)
             form = dataclasses.replace(form, largest=math.inf, is_exact=False)

@@ -1,6 +1,7 @@
 """The recursive and smoothing filters of `scipy.signal`, which is very slow to import."""
 
 import ast
+import importlib.metadata
 from collections.abc import Iterator
 
 from .. import forms
@@ -9,6 +10,12 @@ from ..site import Site
 from .filter_designs import REASON, WINDOW, WINDOWED_SINC, form
 
 RULE = "signal filter"
+
+
+def _has_scipy(least: tuple[int, int]) -> bool:
+    found = next(iter(importlib.metadata.distributions(name="scipy")), None)
+    return found is not None and tuple(map(int, found.version.split(".")[:2])) >= least
+
 
 _FILTER_ROWS = '''\
 @{numba}.njit(cache=True)
@@ -41,12 +48,20 @@ def filter_coefficients(b, a):
     both = NP.zeros((2, max(len(b), len(a))))
     both[0, : len(b)], both[1, : len(a)] = b, a
     return both / a[0]'''
-_STEADY_STATE = '''\
+_STEADY_BY_SOLVING = '''\
 def steady_state(b, a):
     """Return `lfilter_zi`: the state in which an input of ones leaves a filter."""
     matrix = NP.eye(len(a) - 1) - NP.eye(len(a) - 1, k=1)
     matrix[:, 0] += a[1:]
     return NP.linalg.solve(matrix, b[1:] - a[1:] * b[0])'''
+_STEADY_BY_SUMS = '''\
+def steady_state(b, a):
+    """Return `lfilter_zi`: the state in which an input of ones leaves a filter."""
+    if a.sum() == 0:
+        raise ValueError("The filter is not stable, since it has a pole at z = 1.")
+    return (b - b.sum() / a.sum() * a)[::-1].cumsum()[-2::-1]'''
+# A narrow filter amplifies the rounding of this state, so the steps are the installed SciPy's.
+_STEADY_STATE = _STEADY_BY_SUMS if _has_scipy((1, 18)) else _STEADY_BY_SOLVING
 _FORWARDS = '''\
 def filtered_forwards(run, coefficients, x, axis, steady):
     """Filter a copy of x along an axis, starting from `steady` times each line's first value."""
