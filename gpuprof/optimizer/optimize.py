@@ -91,6 +91,8 @@ def optimize(
             if search.best is not timer.plain:
                 progress("timing the program before and after, in turns")
                 _take_last_turns(timer, search.best, began + budget_s)
+                with contextlib.suppress(OutOfTimeError):
+                    timer.time_first_run(search.best, began + budget_s)
             if first.output.files and not runner.was_last_run_plain:
                 progress("running the unchanged program, to leave its files as it writes them")
                 runner.run({}, math.inf)
@@ -143,6 +145,8 @@ def _concluded(
         record.after_runs_s = [each.whole_s for each in best.times]
         record.after_s = statistics.median(record.after_runs_s)
         record.first_run_s, record.output_difference = best.first_run_s, difference
+        if best.uses_numba and not best.first_run_s:
+            record.notes.append("The patch needs Numba. Its first run compiles, and takes longer.")
         record.output_check = (
             "differs" if difference else outputs.likeness(plain.outputs, best.outputs)
         )

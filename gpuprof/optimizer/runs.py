@@ -58,6 +58,10 @@ class Runner:
             path.write_bytes(content)
         return str(path)
 
+    def forget_compiled_code(self) -> None:
+        """Keep files in a new place from now on, for which Numba's cache holds nothing."""
+        self._folder = Path(tempfile.mkdtemp(dir=self._folder))
+
     def run(self, files: Files, deadline: float, task: Task | None = None) -> Finished:
         """Raises OutOfTimeError if it is still going at the deadline, by `time.monotonic`."""
         self.runs += 1

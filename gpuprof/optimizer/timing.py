@@ -30,7 +30,7 @@ class Version:
     changes: list[Verdict]
     times: list[Time] = field(default_factory=list)
     outputs: list[Output] = field(default_factory=list)
-    first_run_s: float | None = None
+    first_run_s: float | None = None  # None if an earlier version had compiled some of its files
 
     @property
     def fastest(self) -> Time:
@@ -55,18 +55,28 @@ class Timer:
         self.plain = Version({}, [], outputs=[first_run.output])
         self.blocked_s = 0.0
         self.has_float32 = self.reads_a_clock = self.imports_numba = self.was_busy = False
+        self._compiled: set[bytes] = set()  # the contents of the files that Numba's cache serves
 
     def run(self, version: Version, deadline: float) -> None:
         """Run a version once. A first run that compiles is not among its times."""
         finished = self._runner.run(version.files, deadline)
         time_s = self._time_s(finished, self.blocked_s)
         version.outputs.append(finished.output)
-        if version.uses_numba and version.first_run_s is None:
-            version.first_run_s = time_s
+        if version.uses_numba and len(version.outputs) == 1:
+            compiled = {each for each in version.files.values() if b"njit" in each}
+            version.first_run_s = time_s if self._compiled.isdisjoint(compiled) else None
+            self._compiled |= compiled
         elif not (self.imports_numba and version.files and len(version.outputs) == 1):
             work_s = finished.work_s * time_s / finished.wall_s
             scaled_s = time_s + (self.scale - 1) * work_s
             version.times.append(Time(time_s, work_s, scaled_s, finished.system_s))
+
+    def time_first_run(self, version: Version, deadline: float) -> None:
+        """Time a run that compiles everything, unless the version's first run did."""
+        if version.uses_numba and version.first_run_s is None:
+            self._runner.forget_compiled_code()
+            finished = self._runner.run(version.files, deadline)
+            version.first_run_s = self._time_s(finished, self.blocked_s)
 
     def output_difference(self, version: Version) -> str:
         differences = (

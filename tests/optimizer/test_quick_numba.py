@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -306,6 +307,18 @@ def test_compiling_an_earlier_patch_again_does_not_count_against_a_new_change():
     timer.run(version, 0.0)
     timer.run(version, 0.0)
     assert [each.whole_s for each in version.times] == [0.5]
+
+
+def test_a_first_run_that_found_its_code_compiled_is_timed_again():
+    runs = (Finished(s, s, 0.0, s, None, None, "", None) for s in (3.0, 9.0, 0.5, 8.0))
+    runner = SimpleNamespace(run=lambda *_: next(runs), forget_compiled_code=Mock())
+    timer, change = Timer(runner, 1.0, next(runs)), Mock(rewrite=Mock(is_compiled=True))
+    versions = [Version({"a.py": b"@njit", "main.py": text}, [change]) for text in (b"1", b"2")]
+    for step in timer.run, timer.time_first_run:
+        for version in versions:
+            step(version, 0.0)
+    assert [each.first_run_s for each in versions] == [9.0, 8.0]
+    runner.forget_compiled_code.assert_called_once()
 
 
 def searched_file(text):
