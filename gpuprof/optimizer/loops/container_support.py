@@ -62,7 +62,7 @@ def joined_words(a, b):
     if a == -1 or b == -1:
         return a if b == -1 else b
     first, second, size = $digits_of(a), $digits_of(b), 1
-    while first >= 128 * size:
+    while first // 128 >= size:
         size *= 128
     return -(first - size + $within(second, 1, 2**57 // size) * size)
 
