@@ -40,6 +40,7 @@ def passed(frame: Frame, results: Results) -> Passing:
 def _add_table(passing: Passing, place: Place, value: Kinds) -> None:
     if value & kinds.NONE or place in passing.lifting.boxes:
         raise Declined(f"{place.text} is not always a dict or a set")
+    passing.lists.append(place.text)
     if kinds.are(value, kinds.Dict):
         list_inputs.add_dict(passing, place, kinds.single(value, kinds.Dict))
         return
@@ -103,7 +104,7 @@ def _add_undoing(passing: Passing) -> None:
 
 
 def _check_shared_contents(passing: Passing, places: list[Place]) -> None:
-    """See that a list or an array that is copied in, and then changed, has no alias."""
+    """See that a container or an array that is copied in, and then changed, has no alias."""
     lifting = passing.lifting
     sites = [x.site for place in places for x in kinds.select(lifting.inputs[place], List)]
     rows = [x.site for each in sites for x in kinds.select(each.given, List)]
