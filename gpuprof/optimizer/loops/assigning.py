@@ -58,9 +58,20 @@ def augment(frame: Frame, node: ast.AugAssign) -> None:
     elif kinds.are(found, List):
         raise Declined("a list is repeated in place")
     if (check := _store(frame, node.target, found)) or not is_plain:
+        if frame.edits.get(node.target) != CALL and _may_change_index(frame, node):
+            raise Declined("an index would be worked out again after it has changed")
         frame.edit(node, "{} = " + (check or "{}"), node.target, result)
     if call := fused(frame, node.target, node.op, node.value):
         frame.edits[node] = call
+
+
+def _may_change_index(frame: Frame, node: ast.AugAssign) -> bool:
+    """Whether a value with effects uses a container that the target's index is read from."""
+    if node.value not in frame.with_effects or not isinstance(node.target, ast.Subscript):
+        return False
+    parts = ast.walk(node.target.slice)
+    sources = {ast.unparse(x) for x in parts if kinds.are(_found(frame, x), List | Array)}
+    return not sources.isdisjoint(map(ast.unparse, ast.walk(node.value)))
 
 
 def work_out_index(frame: Frame, target: ast.expr) -> list[str]:
@@ -118,7 +129,7 @@ def fused(frame: Frame, target: ast.expr, op: ast.operator | None, value: ast.ex
     return fusing.stored(frame, frame.text(target), rank, op, value)
 
 
-def _found(frame: Frame, node: ast.expr) -> Kinds:
+def _found(frame: Frame, node: ast.AST) -> Kinds:
     return frame.found.get(node, frozenset())
 
 

@@ -136,7 +136,16 @@ def store(frame: Frame, node: ast.Subscript, into: Kinds, value: Kinds) -> str:
     frame.lifting.effects += 1
     frame.edits[node] = CALL
     helper = "$add_entry" if is_new else "$set_entry"
-    return frame.call_with_value(f"{helper}({{}}, {{}}, ", node.value, frame.bracketed(node.slice))
+    parts, statement = (
+        (frame.text(node.value), frame.bracketed(node.slice)),
+        frame.source.parent(node),
+    )
+    source = statement.value if isinstance(statement, ast.Assign | ast.AnnAssign) else None
+    if source in frame.with_effects and any(set(x) & {*"[("} for x in parts):
+        # Python works out the value first, which may change the key.
+        rest = frame.written("table={}, key={})", *parts).replace("{", "{{").replace("}", "}}")
+        return f"{frame.written(f'{helper}(')}value={{}}, {rest}"
+    return frame.call_with_value(f"{helper}({{}}, {{}}, ", *parts)
 
 
 def contains(frame: Frame, node: ast.Compare, item: Operand, among: Operand) -> None:
