@@ -18,6 +18,10 @@ def captured(frame: Frame, node: ast.Name) -> Kinds | None:
     """Return the kinds of a variable of the function that this one was defined in."""
     if not (owner := next((x for x in frame.definers() if x.owns(node.id)), None)):
         return None
+    loops = (x for y in frame.source.ancestors(node) for x in getattr(y, "generators", ()))
+    bound = {x.id for each in loops for x in ast.walk(each.target) if isinstance(x, ast.Name)}
+    if owner.hidden.count(node.id) > (node.id in bound):
+        raise Declined(f"a comprehension's variable hides {node.id}")
     found = owner.live.get(node.id, UNASSIGNED)
     if found & UNASSIGNED or kinds.Clash() in found:
         raise Declined(f"{node.id} may have no value")

@@ -190,6 +190,8 @@ class Frame(abc.ABC):
             is_mentioned = place.words[-1] in self.own_names and self._means(place)
             name = place.words[-1] if is_mentioned else self.new_name(place, *_spellings(place))
             self.needs[place] = name
+        if self.needs[place] in self.hidden and not self.host:
+            raise Declined(f"a comprehension's variable hides {place.text}")
         return self.needs[place]
 
     def owns(self, name: str) -> bool:
