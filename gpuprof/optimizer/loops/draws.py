@@ -13,20 +13,20 @@ from .support import JIT
 _NORMAL, _UNIFORM = "loc=0.0 scale=1.0", "low=0.0 high=1.0"
 _SCALE = "$within({}, 0, $np.inf)"
 _POSITIVE = "$within({}, 1e-300, 1e15)"
-# Each method's parameters with their defaults, and what draws one number. A Generator's methods are
-# Numba's own, which check no parameters.
+# Each method's parameters with their defaults, and what draws one number. Most of a Generator's
+# methods are Numba's own, which check no parameters, so these have the checks in that place.
 _GENERATOR = {
     "random": ("", ""),
     "standard_normal": ("", ""),
     "standard_exponential": ("", ""),
-    "uniform": (_UNIFORM, "$finite({}), $finite({})"),
+    "uniform": (_UNIFORM, "generator_uniform"),
     "normal": (_NORMAL, f"{{}}, {_SCALE}"),
     "lognormal": ("mean=0.0 sigma=1.0", f"{{}}, {_SCALE}"),
     "exponential": ("scale=1.0", _SCALE),
     "gamma": ("shape scale=1.0", f"{_POSITIVE}, {_SCALE}"),
-    "beta": ("a b", f"{_POSITIVE}, {_POSITIVE}"),
+    "beta": ("a b", "$within({}, 0.02, 1e15), $within({}, 0.02, 1e15)"),  # Less may underflow.
     "poisson": ("lam=1.0", "$within({}, 0, 1e15)"),
-    "binomial": ("n p", "{}, {}"),
+    "binomial": ("n p", "generator_binomial"),
     "standard_gamma": ("shape", _POSITIVE),
     "standard_t": ("df", _POSITIVE),
     "standard_cauchy": ("", ""),
@@ -194,9 +194,7 @@ def _dtype(name: str) -> str:
 def _call(frame: Frame, method: Method, texts: list[str], shape: str) -> str:
     family, state, name = method
     how = _METHODS[family][name][1]
-    if (family, name) == ("Generator", "binomial"):
-        how = "generator_binomial"
-    elif family == "Generator":
+    if family == "Generator" and not how.isidentifier():
         arguments = [frame.written(how, *texts), shape and f"size={shape}"]
         return f"{state}.{name}({', '.join(filter(None, arguments))})"
     helper, *fixed = how.split()

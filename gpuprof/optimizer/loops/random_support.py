@@ -153,6 +153,10 @@ def generator_binomial(generator, n, p):
         raise ValueError
     return generator.binomial(int(n), float(p)) if n and p else 0
 
+def generator_uniform(generator, low, high):
+    """Return generator.uniform(low, high), which raises if high is less than low."""
+    return low + $within($np.float64(high) - low, 0, 1e308) * generator.random()
+
 def generator_gamma(generator, shape, scale):
     """Return generator.gamma(shape, scale)."""
     return generator.gamma($within(shape, 1e-300, 1e15), scale)
