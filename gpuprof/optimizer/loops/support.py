@@ -86,7 +86,7 @@ def calls_left():
     frame, count = $sys._getframe(), $sys.getrecursionlimit() - 50
     while frame := frame.f_back:
         count -= 1
-    return min(count, 5000)
+    return min(count, 2000)  # A large function may take 4 KB of a stack of 8 MB.
 
 def names_in(function):
     """Return the names in a lambda, which tell it from the others beside it."""
