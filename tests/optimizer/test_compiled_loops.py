@@ -134,12 +134,41 @@ def test_the_trap_in_an_earlier_patch_does_not_keep_a_loop_from_being_compiled(t
         ("found = []", "found.append([[i]] * 2)"),
         ("f = lambda n: n and f(n - 1)", "a[i] = f(i)"),
         ("import functools; f = functools.cache(lambda n: n)", "a[i] = f(i)"),
+        ("k = 3; f = lambda: k", "a[i] = k + sum([f() for k in range(2)])"),
+        ("s, b = [0, 1, 2, 3], [2] * 4", "b[s[-1]] *= s.pop()"),
     ],
 )
 def test_what_cannot_be_compiled_faithfully_is_left_alone(tmp_path, before, line):
     head = "import math\nimport numpy as np\na = np.arange(4.0)"
     text = f"{head}\n{before}\nfor i in range(4):\n    {line}\n"
     assert not patch(tmp_path, text)[2]
+
+
+@pytest.mark.parametrize(
+    ("lines", "is_compiled"),
+    [
+        ("last = [i]; rows.append([i])", True),
+        ("last = [i]; rows.append(last)", False),
+        ("last = [i]; rows.append((i, last))", False),
+        ("last = Point(i); rows.append(last)", False),
+        ("f = lambda: i; last = sum([f() for k in range(2)])", True),
+        ("f = lambda: i; last = sum([f() for i in range(2)])", False),
+    ],
+)
+def test_names_keep_their_objects(tmp_path, lines, is_compiled):
+    text = f"""
+        class Point:
+            def __init__(self, x):
+                self.x = x
+
+        def run(rows):
+            for i in range(4):
+                {lines}
+            return last
+
+        run([])
+    """
+    assert ("run" in patch(tmp_path, text)[2]) == is_compiled
 
 
 @pytest.mark.parametrize(

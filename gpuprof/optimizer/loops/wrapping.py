@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .. import names
 from ..rewrites import Rewrite
 from ..sources import indent
-from . import live_stores, sharing
+from . import held_twice, live_stores, sharing
 from .frames import Frame, listed
 from .inputs import passed
 from .kinds import Declined, Dict, List, select
@@ -61,6 +61,7 @@ def wrapped(attempts: list[Attempt]) -> Rewrite:
 
 def attempted(frame: Frame, body: str) -> Attempt:
     lifting = frame.lifting
+    held_twice.refuse(frame)
     name = lifting.local_name("results")
     values = [*([frame.returned] if lifting.returns else []), *lifting.outputs.values()]
     results = Results(frame, name, len(values))

@@ -125,6 +125,23 @@ def compiled_records(values, rows):
         rows.append((hit, measured(hit.score)))
 
 
+def compiled_aliases(counts, tables, seen, neighbours):
+    for i in range(3):
+        seen.add(i + 5)
+        counts[len(tables)] += tables[0][1] + len(neighbours[0])
+
+
+def compiled_changing_keys(stack, rng, low):
+    found = {}
+    for _ in range(2):
+        found[stack[-1]] = stack.pop() + rng.uniform(low, 1.0) + rng.uniform(size=2)[1]
+    return found
+
+
+def compiled_plurals(words):
+    return [word + "s" for word in words]
+
+
 EDGES = [[(1, 0.5), (2, 2.0)], [(2, 0.25)], []]
 show(compiled_pairs, "GCAUGCAU", "CAU")
 show(compiled_weather, ["sunny", "thunderstorm"], "AG")
@@ -136,7 +153,15 @@ show(compiled_growth, {16, 3}, 12)
 show(compiled_clamps, np.array([-1.0, 0.0, 1.5, 3.0]))
 show(compiled_trades, np.array([2.0, 0.5, 3.0, 1.0]))
 show(compiled_records, np.array([0.25, 3.0]), [])
+show(compiled_aliases, {1: 1}, [{1: 2}], {1}, [{2}])
+show(compiled_changing_keys, [1, 2, 3, 4], np.random.default_rng(0), 0.5)
+show(compiled_plurals, ["", "a", "giraffe"])
 if sys.argv[1:]:
+    show(compiled_plurals, ["elephant"])
+    table, members = {1: 1}, {1}
+    show(compiled_aliases, table, [table], {1}, [{2}])
+    show(compiled_aliases, {1: 1}, [{1: 2}], members, [members])
+    show(compiled_changing_keys, [1, 2, 3, 4], np.random.default_rng(0), 2.0)
     for text in "", "G", "GCé\u4e2dAU", "G\0C":
         show(compiled_pairs, text, "U")
     show(compiled_weather, ["sunny", "rain"], "AG")
