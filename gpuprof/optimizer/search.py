@@ -242,8 +242,7 @@ class Search:
 
         Those page faults may hide the whole gain, so the setting cannot wait for the next round.
         """
-        while not version.times:
-            self._timer.run(version, self._deadline)
+        self._timer.run_until_timed(version, 1, self._deadline)
         faults_s = version.fastest.system_s - self.best.fastest.system_s
         if faults_s < _FAULTS_SHARE * version.fastest.whole_s:
             return version

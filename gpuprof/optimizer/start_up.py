@@ -52,6 +52,5 @@ class StartUp:
         if not self.would_lose_without_gpuprof(version.fastest.scaled_s, _MOST_PROBES):
             return False
         usual = Version(numba_import.without_gpuprof(version.files), version.changes)
-        while len(usual.times) < 2:
-            self._timer.run(usual, self._deadline)
+        self._timer.run_until_timed(usual, 2, self._deadline)
         return usual.fastest.scaled_s > self._timer.plain.fastest.scaled_s

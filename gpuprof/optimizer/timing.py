@@ -71,6 +71,11 @@ class Timer:
             scaled_s = time_s + (self.scale - 1) * work_s
             version.times.append(Time(time_s, work_s, scaled_s, finished.system_s))
 
+    def run_until_timed(self, version: Version, count: int, deadline: float) -> None:
+        """Run a version until it has this many times, which may take one run more."""
+        while len(version.times) < count:
+            self.run(version, deadline)
+
     def time_first_run(self, version: Version, deadline: float) -> None:
         """Time a run that compiles everything, unless the version's first run did."""
         if version.uses_numba and version.first_run_s is None:
@@ -88,8 +93,7 @@ class Timer:
     def is_faster(self, old: Version, new: Version, deadline: float) -> bool:
         """Run two versions in turns, until it is clear whether the new one pays."""
         for turn in range(1, _MOST_TURNS + 1):
-            while len(new.times) < turn:
-                self.run(new, deadline)
+            self.run_until_timed(new, turn, deadline)
             if turn > 1 or not old.times:
                 self.run(old, deadline)
             gain = gain_of(old, new)
